@@ -1,0 +1,3 @@
+from altgrid.cli import main
+
+main()

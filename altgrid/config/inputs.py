@@ -1,0 +1,36 @@
+"""How a run file describes one gridded input."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from altgrid.config.base import FilePath, Section
+
+Quantity = Literal["temperature", "precipitation", "height", "classes", "mask", "other"]
+
+
+class Raster(Section):
+    """Where gridded values are, and what their files do not say about them."""
+
+    path: FilePath
+    variable: str | None = None
+    units: str | None = None
+    nodata: float | None = None
+    crs: str | None = None
+
+
+class Input(Raster):
+    """An entry of `[inputs]`."""
+
+    orography: Raster | None = None
+    lapse_rate: float | None = None  # K per km, positive where it is colder higher up
+    classes: bool = False
+    feature: bool | None = None  # By default, a feature unless a correction or the soil uses it.
+
+
+@dataclass(frozen=True)
+class Source:
+    """A raster together with the part that it plays in a run."""
+
+    name: str
+    raster: Raster
+    quantity: Quantity

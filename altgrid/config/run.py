@@ -1,0 +1,212 @@
+"""A whole run file."""
+
+import tomllib
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
+
+from altgrid.config.base import Section, YearSpan
+from altgrid.config.cluster import Cluster
+from altgrid.config.ground import Mask, Soil
+from altgrid.config.inputs import Input, Quantity, Source
+from altgrid.config.tables import Stations, Table
+from altgrid.errors import AltgridError, suggestion
+from altgrid.files import PathLike, locate
+from altgrid.grid import Grid
+from altgrid.years import parse_years
+
+FORMAT_VERSION = 1
+MOST_CELLS = 1_000_000_000  # Twice the Northern Hemisphere at 1 km.
+
+Recipe = Literal["default", "paper"]
+InputName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
+
+
+class GridSection(Section):
+    bounds: tuple[float, float, float, float]
+    cells_per_degree: PositiveFloat = 120
+    years: YearSpan
+    tile_size: int = Field(256, ge=8, le=512)
+
+    @model_validator(mode="after")
+    def _fits_on_earth(self) -> Self:
+        west, south, east, north = self.bounds
+        if not (-90 <= south < north <= 90 and -360 <= west < east <= min(west + 360, 540)):
+            raise ValueError(
+                f"bounds {list(self.bounds)} must be west, south, east, north in degrees, with "
+                "west < east and south < north. Across 180°, continue counting: 170 to 190."
+            )
+        rows, columns = Grid.covering(self.bounds, self.cells_per_degree).shape
+        if rows * columns > MOST_CELLS:
+            raise ValueError(
+                f"the grid has {rows:,} x {columns:,} = {rows * columns:,} cells and the limit is "
+                f"{MOST_CELLS:,}. Narrow the bounds or lower cells_per_degree."
+            )
+        return self
+
+
+class Correction(Section):
+    """intercept + the sum of coefficient x input: in °C, or in mm per month."""
+
+    terms: dict[str, float] = Field(min_length=1)
+    intercept: float = 0.0
+    term_units: dict[str, Literal["mm/month", "mm/day"]] = {}
+    fitted_to: str | None = None  # The data that the coefficients belong to, for the provenance.
+    stations: Stations | None = None  # If given, the coefficients are refitted to them.
+
+
+class DegreeDays(Section):
+    daily_spread: NonNegativeFloat = 3.0
+    winter: Literal["before", "after"] = "before"
+
+
+class ModelSection(Section):
+    recipe: Recipe = "default"
+    seed: NonNegativeInt = 0
+    physics: Literal["stefan", "kudryavtsev"] = "stefan"
+    run_validate: bool = Field(False, alias="validate")
+    run_explain: bool = Field(True, alias="explain")
+
+
+class ProductSection(Section):
+    title: str = "Active-layer thickness of permafrost"
+    creator: str | None = None
+    institution: str | None = None
+    license: str | None = None
+    credits: str | None = None
+    synthetic: bool = False
+
+
+class Run(Section):
+    """A checked run file, with its paths made absolute."""
+
+    format_version: Literal[1] = 1
+    observations: list[Table] = []
+    grid_section: GridSection = Field(alias="grid")
+    inputs: dict[InputName, Input]
+    surface_temperature: Correction | None = None
+    precipitation: Correction | None = None
+    degree_days: DegreeDays = DegreeDays()
+    soil: Soil = Soil()
+    mask: Mask = Mask()
+    model: ModelSection = ModelSection()
+    product: ProductSection = ProductSection()
+    cluster: Cluster = Cluster()
+
+    _path: str = PrivateAttr("the run file")
+
+    @property
+    def path(self) -> str:
+        return self._path
+
+    @property
+    def grid(self) -> Grid:
+        return Grid.covering(self.grid_section.bounds, self.grid_section.cells_per_degree)
+
+    @property
+    def years(self) -> range:
+        return parse_years(self.grid_section.years)
+
+    @property
+    def corrections(self) -> dict[str, Correction]:
+        """Surface temperature and precipitation as sums of inputs. An input of that name is one."""
+        stated = {
+            "surface_temperature": self.surface_temperature,
+            "precipitation": self.precipitation,
+        }
+        return {
+            name: correction or Correction(terms={name: 1.0})
+            for name, correction in stated.items()
+            if correction or name in self.inputs
+        }
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        """Every raster that the run reads: inputs, their orographies, the soil map and masks."""
+        sources = []
+        for name, entry in self.inputs.items():
+            sources.append(Source(name, entry, self._quantity(name)))
+            if entry.orography:
+                sources.append(Source(f"{name}.orography", entry.orography, "height"))
+        return {source.name: source for source in sources + self.soil.sources + self.mask.sources}
+
+    def _quantity(self, name: str) -> Quantity:
+        for corrected, correction in self.corrections.items():
+            if name in correction.terms:
+                return "temperature" if corrected == "surface_temperature" else "precipitation"
+        if self.inputs[name].orography:
+            return "temperature"
+        if self.inputs[name].classes:
+            return "classes"
+        return "height" if name == "elevation" else "other"
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if "surface_temperature" not in self.corrections:
+            raise ValueError(
+                "there is no ground-surface temperature. Add an input named surface_temperature, "
+                "or a [surface_temperature] section whose terms name your temperature inputs."
+            )
+        for section, correction in self.corrections.items():
+            for name in correction.terms.keys() - self.inputs.keys():
+                raise ValueError(
+                    f"[{section}] terms names {name!r}, which is not in [inputs]. "
+                    + suggestion(name, self.inputs)
+                )
+            for name in correction.term_units.keys() - correction.terms.keys():
+                raise ValueError(f"[{section}] term_units names {name!r}, which is not a term.")
+            if section in self.inputs and section not in correction.terms:
+                raise ValueError(f"[{section}] would hide the input {section}. Rename the input.")
+        if self.surface_temperature and self.surface_temperature.term_units:
+            raise ValueError("[surface_temperature] is always in °C. Remove term_units.")
+        for name, entry in self.inputs.items():
+            if (entry.orography is None) != (entry.lapse_rate is None):
+                raise ValueError(f"inputs.{name} needs both orography and lapse_rate, or neither.")
+            if entry.orography and "elevation" not in self.inputs:
+                raise ValueError(f"inputs.{name} has a lapse rate: add an input named elevation.")
+        return self
+
+
+def load_run(run_file: PathLike | Run) -> Run:
+    """Read and check a run file. No input is opened."""
+    if isinstance(run_file, Run):
+        return run_file
+    path = locate(run_file)
+    try:
+        table = tomllib.loads(path.read_bytes().decode("utf-8-sig"))
+    except OSError as error:
+        raise AltgridError(
+            f"Cannot read the run file {path}: {error.strerror or 'not found'}. Check the path."
+        ) from error
+    except ValueError as error:
+        raise AltgridError(f"{path} is not valid UTF-8 TOML: {error}. Correct it.") from error
+    if table.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise AltgridError(
+            f"{path} has format_version {table['format_version']!r} and this altgrid reads "
+            f"{FORMAT_VERSION}. Upgrade altgrid."
+        )
+    try:
+        run = Run.model_validate(table, context={"folder": path.parent})
+    except ValidationError as error:
+        raise AltgridError(f"{path}: " + "\n  ".join(map(_explain, error.errors()))) from None
+    run._path = str(path)
+    return run
+
+
+def _explain(problem: Any) -> str:
+    place = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
+    if problem["type"] == "missing":
+        return f"{place} is missing. Add it."
+    if problem["type"] == "value_error":
+        cause = str(problem["ctx"]["error"])
+    else:
+        cause = f"{problem['msg'].replace('Input should', 'should')}, not {problem['input']!r}."
+    return f"{place}: {cause}" if place else cause

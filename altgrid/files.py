@@ -1,0 +1,89 @@
+"""Paths that may be URLs, writes that are whole or absent, and content digests."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import xxhash
+from upath import UPath
+
+from altgrid.errors import AltgridError, DamagedError
+
+PathLike = str | os.PathLike[str] | UPath
+Location = Path | UPath
+
+_OWNER_MARK = ".altgrid"
+
+
+def locate(path: PathLike) -> Location:
+    """An absolute `Path` for anything on this file system, a `UPath` for other URLs."""
+    try:
+        location = UPath(path)
+    except (ImportError, ValueError) as error:
+        raise AltgridError(f"Cannot use {path}: {error}") from error
+    if location.protocol in ("", "file", "local"):
+        return Path(location.path).expanduser().absolute()
+    return location
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """A scratch name that becomes `path` only if the block finishes."""
+    scratch = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    except BaseException:
+        scratch.unlink(missing_ok=True)
+        raise
+
+
+def write_bytes(path: Location, content: bytes) -> None:
+    """Write a file that readers see whole or not at all."""
+    if isinstance(path, Path):
+        with whole_file(path) as scratch:
+            scratch.write_bytes(content)
+    else:
+        path.write_bytes(content)  # Object stores publish a key in one step.
+
+
+def write_json(path: Location, content: Any) -> None:
+    write_bytes(path, json.dumps(content, indent=1, ensure_ascii=False).encode() + b"\n")
+
+
+def read_json(path: Location) -> Any:
+    """Read a JSON file that altgrid wrote."""
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise DamagedError(
+            f"{path} is damaged ({error}). Restore it, or delete it and rerun the step."
+        ) from error
+
+
+def own_folder(path: Location) -> Location:
+    """Create a folder for altgrid's output, refusing one that holds somebody else's files."""
+    mark = path / _OWNER_MARK
+    if not mark.exists():
+        if path.is_file() or (path.is_dir() and any(path.iterdir())):
+            raise AltgridError(
+                f"{path} exists and altgrid did not create it, so it is left alone. "
+                "Move it, or choose another output folder."
+            )
+        if isinstance(path, Path):
+            path.mkdir(parents=True, exist_ok=True)
+        mark.write_bytes(b"")
+    return path
+
+
+def digest(*parts: Any) -> str:
+    """A short fingerprint of bytes, contiguous arrays and JSON-like values."""
+    hasher = xxhash.xxh3_64()
+    for part in parts:
+        is_buffer = isinstance(part, bytes | memoryview) or getattr(part, "ndim", 0) > 0
+        hasher.update(part if is_buffer else json.dumps(part, sort_keys=True, default=str).encode())
+    return hasher.hexdigest()

@@ -1,0 +1,1 @@
+"""Learning active-layer thickness from features, and saying how wrong it may be."""

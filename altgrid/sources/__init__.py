@@ -1,0 +1,1 @@
+"""Reading what users and providers supply: rasters, tables, polygons and downloads."""

@@ -1,0 +1,1 @@
+"""One module per command, each with the public function of its name."""

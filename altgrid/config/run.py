@@ -72,8 +72,8 @@ class ModelSection(Section):
     recipe: Recipe = "default"
     seed: NonNegativeInt = 0
     physics: Literal["stefan", "kudryavtsev"] = "stefan"
-    run_validate: bool = Field(False, alias="validate")
-    run_explain: bool = Field(True, alias="explain")
+    run_validate: bool = Field(default=False, alias="validate")
+    run_explain: bool = Field(default=True, alias="explain")
 
 
 class ProductSection(Section):

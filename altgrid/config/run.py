@@ -116,6 +116,13 @@ class Run(Section):
         return parse_years(self.grid_section.years)
 
     @property
+    def needed_years(self) -> range:
+        """The calendar years that the inputs must touch for the map and its permafrost mask."""
+        ends = (*self.grid_section.years, *(self.mask.reference_years or ()))
+        before = self.degree_days.winter == "before"
+        return range(min(ends) - before, max(ends) + 1 + (not before))
+
+    @property
     def corrections(self) -> dict[str, Correction]:
         """Surface temperature and precipitation as sums of inputs. An input of that name is one."""
         stated = {

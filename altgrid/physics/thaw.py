@@ -1,0 +1,70 @@
+"""Closed-form models of thaw depth and permafrost temperature, element by element.
+
+Arguments broadcast. Conductivities are in W/m/K, dry density in kg/m³, water in kg per kg of dry
+soil, heat capacity in J/m³/K and degree days in K day.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from altgrid.physics.soils import LATENT_HEAT
+
+SECONDS_PER_DAY = 86_400.0
+
+_kernel = njit(nogil=True, cache=True, error_model="numpy")
+
+
+@_kernel
+def stefan(ddt: NDArray, conductivity: NDArray, density: NDArray, ice: NDArray) -> NDArray:
+    """Thaw depth in m if all the summer's heat melts `ice`, the water that freezes in winter."""
+    return np.sqrt(ddt * conductivity * np.float32(2 * SECONDS_PER_DAY) / _fusion(density, ice))
+
+
+@njit(inline="always")
+def _fusion(density: NDArray, ice: NDArray) -> NDArray:
+    """J to thaw a cubic metre."""
+    return density * ice * np.float32(LATENT_HEAT)
+
+
+@_kernel
+def ttop(ddt: NDArray, ddf: NDArray, thawed: NDArray, frozen: NDArray, days: NDArray) -> NDArray:
+    """Mean annual temperature in °C at the base of the layer that freezes and thaws."""
+    return _below_offset((thawed * ddt - frozen * ddf) / days, thawed, frozen)
+
+
+@njit(inline="always")
+def _below_offset(balance: NDArray, thawed: NDArray, frozen: NDArray) -> NDArray:
+    """The ground below conducts as frozen soil if the heat balance is negative, else as thawed."""
+    zero = np.float32(0)
+    return np.minimum(balance, zero) / frozen + np.maximum(balance, zero) / thawed
+
+
+@_kernel
+def kudryavtsev(
+    mean: NDArray,
+    amplitude: NDArray,
+    thawed: NDArray,
+    frozen: NDArray,
+    heat_capacity: NDArray,
+    density: NDArray,
+    ice: NDArray,
+) -> NDArray:
+    """Thaw depth in m under a yearly sine wave: 0 if it never thaws, NaN without permafrost."""
+    period = 365 * SECONDS_PER_DAY
+    ratio = np.minimum(np.maximum(mean / amplitude, -1.0), 1.0)
+    swing = amplitude / np.pi * (ratio * np.arcsin(ratio) + np.sqrt(1 - ratio * ratio))
+    balance = mean * (thawed + frozen) / 2 + (thawed - frozen) * swing
+    cold = -_below_offset(balance, thawed, frozen)
+
+    fusion = _fusion(density, ice)
+    latent = fusion / (2 * heat_capacity)
+    excess = amplitude - cold
+    damped = excess / np.log((amplitude + latent) / (cold + latent)) - latent
+    stored = 2 * damped * heat_capacity
+    drive = 2 * excess * np.sqrt(thawed * period * heat_capacity / np.pi)
+    critical = drive / (stored + fusion)
+    reach = np.sqrt(thawed * period / (np.pi * heat_capacity))
+    held = (stored + fusion) * critical
+    depth = (drive + held * fusion * reach / (held + reach * (stored + fusion))) / (stored + fusion)
+    return np.where(mean + amplitude <= 0, 0.0, np.where(cold >= 0, depth, np.nan))

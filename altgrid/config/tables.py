@@ -1,5 +1,10 @@
 """How a run file describes a table."""
 
+import codecs
+from typing import Literal
+
+from pydantic import field_validator
+
 from altgrid.config.base import FilePath, Section
 
 
@@ -7,10 +12,29 @@ class Table(Section):
     """Where a table is, and what its file does not say about it."""
 
     path: FilePath
-    units: str | None = None
+    units: str | None = None  # Of the measurements; "degC, mm" for a table of both.
     encoding: str = "utf-8-sig"
     sheet: str | None = None
+    columns: dict[str, str] = {}  # For instance { alt = "Probe depth" }.
+    decimal: Literal[".", ","] | None = None
+    missing: list[str | float] = []  # Marks besides the usual ones.
+    sites: FilePath | None = None  # A second table that holds the sites' coordinates.
+
+    @field_validator("encoding")
+    @classmethod
+    def _python_knows_it(cls, encoding: str) -> str:
+        try:
+            codecs.lookup(encoding)
+        except LookupError:
+            raise ValueError(
+                f"unknown encoding {encoding!r}. Usual ones are utf-8, gb18030, utf-16 and cp1252."
+            ) from None
+        return encoding
 
 
 class Stations(Table):
-    """Station records to refit a correction to."""
+    """Station records to refit a correction to. `path` may be a glob."""
+
+    refit: Literal["all", "intercept"] | None = None  # By default, what the records can support.
+    sensor_change: int | Literal[False] = 2004  # First year of ground sensors under the snow.
+    min_elevation: float | None = None  # m; lower stations are left out.

@@ -1,0 +1,22 @@
+"""One reader for users' tables: text or Excel, long or wide, in English or Chinese."""
+
+from altgrid.sources.tables.readers import (
+    read_observations,
+    read_panel,
+    read_points,
+    read_site_climate,
+    read_station_table,
+)
+from altgrid.sources.tables.records import Rows
+from altgrid.sources.tables.writing import csv_text, write_csv
+
+__all__ = [
+    "Rows",
+    "csv_text",
+    "read_observations",
+    "read_panel",
+    "read_points",
+    "read_site_climate",
+    "read_station_table",
+    "write_csv",
+]

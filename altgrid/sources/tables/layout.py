@@ -1,0 +1,243 @@
+"""Finds a table's header and shape, and gives its cells one record to a row."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from altgrid.config.tables import Table
+from altgrid.errors import AltgridError, suggestion
+from altgrid.sources.tables import names
+from altgrid.sources.tables.names import Heading, heading, squashed
+from altgrid.sources.tables.sheets import ROWS_ABOVE_HEADER, Sheet
+
+_YEAR = re.compile(r"(?<!\d)(19\d\d|2[01]\d\d)(?:\.0)?(?!\d)年?")
+_ABOUT_ALT = re.compile(r"(?<![a-z])alt(?![a-z])|active.layer|thaw|活动层|融化深度", re.IGNORECASE)
+_SUMMARIES = {"total", "sum", "mean", "average", "avg", "合计", "总计", "平均", "平均值"}
+_TIME_ROLES = {"year", "date", "first_year"}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a reader looks for."""
+
+    needs: tuple[str, ...]  # "year" stands for any column that dates a record.
+    optional: tuple[str, ...] = ()
+    measured: str | None = None  # What the cells of a wide table hold.
+
+
+@dataclass
+class Header:
+    sheet: Sheet
+    row: int  # Position in sheet.rows
+    cells: list[str]
+    found: dict[int, Heading]
+    shape: Literal["long", "year", "month", "site"] = "long"  # What runs across a wide table.
+    across: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass
+class Cells:
+    """Text by role. `line`, and `across` in wide tables, say where each record came from."""
+
+    sheet: Sheet
+    text: pd.DataFrame
+    units: dict[str, str]
+    not_records: dict[int, str]  # Line, and what it holds
+
+
+def header_score(cells: list[str], table: Table) -> int:
+    """How much a row looks like a header."""
+    found = _headings(cells, table)
+    roles = {entry.role for entry in found.values()}
+    return len(roles) + (len(cells) > 1 if roles else 0) + bool(_years_across(cells))
+
+
+def find_header(sheet: Sheet, kind: Kind, table: Table) -> Header | None:
+    """The first row that names what is needed, alone or with the row above it."""
+    top = [cells for _, cells in sheet.rows[:ROWS_ABOVE_HEADER]]
+    wide = None
+    for row, cells in enumerate(top):
+        upper = top[row - 1] if row and header_score(top[row - 1], table) else []
+        if not header_score(cells, table):
+            continue
+        cells = [cell or above for cell, above in zip(cells, upper + cells, strict=False)]
+        header = Header(sheet, row, cells, _headings(cells, table))
+        if not _absent(header, kind):
+            return header
+        # A line of metadata can look like a wide header, so a long one further down wins.
+        wide = wide or _as_wide(header, kind)
+    return wide
+
+
+def no_header(sheets: list[Sheet], kind: Kind, table: Table) -> AltgridError:
+    """Says what the likeliest header lacks."""
+    rows = [(sheet, *row) for sheet in sheets for row in sheet.rows[:ROWS_ABOVE_HEADER]]
+    if not rows:
+        return AltgridError(f"{sheets[0].file} is empty. Check the path.")
+    sheet, line, cells = max(rows, key=lambda row: header_score(row[2], table))
+    absent = _absent(Header(sheet, 0, cells, _headings(cells, table)), kind)
+    seen = ", ".join(repr(cell[:30]) for cell in cells[:15])
+    return AltgridError(
+        f"{sheet.row_label}{line}: no column for {', '.join(absent)} among {seen}. Rename the "
+        f'column, or point to it with columns = {{ {absent[0]} = "its heading" }}. If those '
+        "headings look garbled, state the file's encoding."
+    )
+
+
+def cells_under(header: Header, kind: Kind) -> Cells:
+    """The records below a header, with wide tables made long."""
+    sheet, rows = header.sheet, header.sheet.rows[header.row + 1 :]
+    found = {
+        column: entry
+        for column, entry in header.found.items()
+        if entry.role in (*kind.needs, *kind.optional) and column not in header.across
+    }
+    units = {column: entry.unit for column, entry in found.items()}
+    if rows and (typed_below := _units_row(rows[0][1], found)):
+        units = {column: unit or typed_below.get(column, "") for column, unit in units.items()}
+        rows = rows[1:]
+    lines, body, not_records = _records_among(rows, header)
+    text = pd.DataFrame({"line": lines})
+    units_by_role = {}
+    for role in dict.fromkeys(entry.role for entry in found.values()):
+        columns = sorted((c for c in found if found[c].role == role), key=lambda c: found[c].rank)
+        _refuse_rivals(header, role, columns, body)
+        cells = body[:, columns[0]]
+        for other in columns[1:] if role == "site" else ():
+            cells = np.where(cells == "", body[:, other], cells)
+        text[role] = pd.Series(cells, dtype=object)
+        units_by_role[role] = units[columns[0]]
+    if header.across and kind.measured:
+        text = text.loc[text.index.repeat(len(header.across))].reset_index(drop=True)
+        text[header.shape] = text["across"] = np.tile(list(header.across.values()), len(lines))
+        text[kind.measured] = pd.Series(body[:, list(header.across)].ravel(), dtype=object)
+        units_by_role[kind.measured] = _unit_of_wide(header, kind.measured)
+    return Cells(sheet, text, units_by_role, not_records)
+
+
+def _headings(cells: list[str], table: Table) -> dict[int, Heading]:
+    chosen = {squashed(text): role for role, text in table.columns.items()}
+    for role in table.columns.keys() - names.NAMES.keys():
+        raise AltgridError(f"{table.path}: columns has {role!r}. {suggestion(role, names.NAMES)}")
+    found = {}
+    for column, cell in enumerate(cells):
+        if cell and (role := chosen.get(squashed(cell), "")):
+            found[column] = Heading(role, names.unit_within(cell, role))
+        elif (entry := heading(cell)) and entry.role not in table.columns:
+            found[column] = entry
+    return found
+
+
+def _absent(header: Header, kind: Kind, given: Collection[str] = ()) -> list[str]:
+    roles = {entry.role for entry in header.found.values()} | set(given)
+    if roles & _TIME_ROLES:
+        roles.add("year")
+    return [role for role in kind.needs if role not in roles]
+
+
+def _as_wide(header: Header, kind: Kind) -> Header | None:
+    if kind.measured is None:
+        return None
+    cells, roles = header.cells, {entry.role for entry in header.found.values()}
+    months = {c: cell for c, cell in enumerate(cells) if squashed(cell) in names.MONTHS}
+    sites = {c: cell for c, cell in enumerate(cells) if cell and c not in header.found}
+    if len(months) == 12 and "month" in kind.optional:
+        header.shape, header.across = "month", months
+    elif (years := _years_across(cells)) and roles & {"site", "lat"}:
+        header.shape, header.across = "year", years
+    elif len(sites) > 1 and roles and roles <= {"year", "month", "day", "date"}:
+        header.shape, header.across = "site", sites
+    else:
+        return None
+    return None if _absent(header, kind, (header.shape, kind.measured)) else header
+
+
+def _years_across(cells: list[str]) -> dict[int, str]:
+    years = {}
+    for column, cell in enumerate(cells):
+        if match := _YEAR.search(names.plain(cell)):
+            rest = squashed(_YEAR.sub("", names.plain(cell), count=1))
+            entry = heading(rest)
+            if rest in ("", "x", "y", *names.UNITS["alt"]) or (entry and entry.role == "alt"):
+                years[column] = int(match[1])
+    # CALM shows ### for years too wide for their column; the years on both sides fix them.
+    for left, right in zip(list(years), list(years)[1:], strict=False):
+        if years[right] - years[left] == right - left:
+            hidden = [c for c in range(left + 1, right) if set(cells[c]) == {"#"}]
+            years |= {column: years[left] + column - left for column in hidden}
+    return {column: str(years[column]) for column in sorted(years)} if len(years) > 1 else {}
+
+
+def _unit_of_wide(header: Header, role: str) -> str:
+    """From the headings, a title about the quantity, or the sheet's name."""
+    above = [cell for _, cells in header.sheet.rows[: header.row] for cell in cells]
+    titles = [
+        title
+        for title in (*above, header.sheet.name or "")
+        if (role == "alt" and _ABOUT_ALT.search(title)) or re.match("(?i)units?\\b|单位", title)
+    ]
+    headings = [header.cells[column] for column in header.across]
+    if header.shape == "site":  # A site may well be called "QT_M".
+        headings = [cell for cell in headings if names.bracketed(cell)[1]]
+    texts = [_YEAR.sub("", text).replace("：", " ").strip("_ ") for text in titles + headings]
+    units = {names.unit_within(text, role) for text in texts} - {""}
+    if len({names.UNITS[role][unit] for unit in units}) > 1:
+        raise AltgridError(
+            f"{header.sheet.label}: the headings give several units ({', '.join(sorted(units))}). "
+            "Convert the table to one."
+        )
+    return min(units, default="")
+
+
+def _units_row(cells: list[str], found: dict[int, Heading]) -> dict[int, str]:
+    """The units in a second header row, if this is one."""
+    typed = {c: squashed(cells[c]) for c, entry in found.items() if c < len(cells)}
+    typed = {c: unit for c, unit in typed.items() if found[c].role in names.UNITS}
+    units = {c: unit for c, unit in typed.items() if unit in names.UNITS[found[c].role]}
+    return {} if any(unit.isdigit() for unit in typed.values()) else units
+
+
+def _records_among(rows: list, header: Header) -> tuple[list[int], np.ndarray, dict[int, str]]:
+    """Line numbers and cells of the records, and the lines that are something else."""
+    sheet = header.sheet
+    width = max(column for column, cell in enumerate(header.cells) if cell) + 1
+    repeats = [_key(cells) for _, cells in sheet.rows[max(0, header.row - 1) : header.row + 1]]
+    starts = {cells[0] for _, cells in sheet.rows[max(0, header.row - 1) : header.row + 1]}
+    summaries = {cell for cell in {cells[0] for _, cells in rows} if squashed(cell) in _SUMMARIES}
+    lines, body, others = [], [], {}
+    for line, cells in rows:
+        if cells[0] in starts and _key(cells) in repeats:
+            others[line] = "a repeated header"
+        elif cells[0] in summaries:
+            others[line] = "a summary row"
+        elif cells[0].startswith("#") and not cells[0][1:2].isdigit():
+            others[line] = "a comment"
+        elif len(cells) - cells.count("") == 1:
+            others[line] = "a heading, a note or a lone cell"
+        elif sheet.name is None and (len(cells) < width or any(cells[len(header.cells) :])):
+            raise AltgridError(
+                f"{sheet.row_label}{line} has {len(cells)} cells and the header has {width}. Put "
+                "quotation marks around cells that contain the separator, and keep empty cells."
+            )
+        else:
+            lines.append(line)
+            body.append(cells[:width])
+    return lines, np.array(body, dtype=object).reshape(-1, width), others
+
+
+def _key(cells: list[str]) -> list[str]:
+    return [squashed(cell) for cell in cells if squashed(cell)]
+
+
+def _refuse_rivals(header: Header, role: str, columns: list[int], body: np.ndarray) -> None:
+    rivals = [c for c in columns[1:] if (body[:, c] != body[:, columns[0]]).any()]
+    if rivals and role not in names.TEXT_ROLES:
+        first, second = header.cells[columns[0]], header.cells[rivals[0]]
+        raise AltgridError(
+            f"{header.sheet.label}: both {first!r} and {second!r} could be the {role} column. "
+            f'Rename one, or choose with columns = {{ {role} = "{first}" }}.'
+        )

@@ -1,0 +1,115 @@
+"""Opens a table: picks its sheet, and joins the sites' coordinates where they are kept apart."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from altgrid.config.tables import Table
+from altgrid.errors import AltgridError
+from altgrid.files import PathLike, locate
+from altgrid.grid import Grid
+from altgrid.sources.tables import layout
+from altgrid.sources.tables.layout import Header, Kind
+from altgrid.sources.tables.names import heading, squashed
+from altgrid.sources.tables.records import Records, site_key
+from altgrid.sources.tables.sheets import Sheet, read_sheets, sheet_named
+
+ATTRIBUTES = (
+    "elevation", "magt", "moisture", "vegetation_cover", "ecological_type", "geomorphic_unit",
+    "soil_type",
+)  # fmt: skip
+SITE_LIST = Kind(("site", "lat", "lon"), ATTRIBUTES)
+
+
+class OpenTable:
+    """The records of one kind in a file."""
+
+    def __init__(self, table: Table | PathLike, kind: Kind) -> None:
+        self.table = table if isinstance(table, Table) else Table(path=str(locate(table)))
+        self.sheets = read_sheets(self.table, lambda row: layout.header_score(row, self.table))
+        header = self._header(kind)
+        self.records = Records(layout.cells_under(header, kind), self.table)
+        for role in self.table.columns.keys() & {*kind.needs, *kind.optional}:
+            if role not in self.records and not self.table.sites:
+                raise AltgridError(
+                    f"{header.sheet.label} has no column {self.table.columns[role]!r}. Correct "
+                    "columns = {...}."
+                )
+        # The published borehole workbook is in metres, and does not say so.
+        published = {"alt", "site"} <= {squashed(sheet.name or "") for sheet in self.sheets}
+        if published and header.shape == "site" and not self.table.units:
+            self.records.cells.units["alt"] = self.records.cells.units.get("alt") or "m"
+
+    def _header(self, kind: Kind) -> Header:
+        sheets = [sheet_named(self.sheets, self.table.sheet)] if self.table.sheet else self.sheets
+        headers = [h for sheet in sheets if (h := layout.find_header(sheet, kind, self.table))]
+        if not headers:
+            raise layout.no_header(sheets, kind, self.table)
+        named = [h for h in headers if _role_of_sheet(h.sheet) == (kind.measured or "site")]
+        headers = named or [h for h in headers if h.shape != "site"] or headers
+        if len(headers) > 1:
+            found = [header.sheet.name for header in headers]
+            raise AltgridError(
+                f"{sheets[0].file} has several sheets that could be meant: {found}. Choose one "
+                f'with sheet = "{found[0]}", or save it as a file of its own.'
+            )
+        return headers[0]
+
+    def site_columns(self, *, needed: bool, grid: Grid | None = None) -> pd.DataFrame:
+        """The site, coordinates and attributes of each record, from its row or a list of sites."""
+        records = self.records
+        if "lat" in records and "lon" in records:
+            columns = _described(records, needed=needed, grid=grid)
+            return columns.assign(site=records.sites(needed=False))
+        own = _described(records, needed=False).assign(site=records.sites())
+        listed = self._site_list(grid)
+        if listed is None:
+            if needed:
+                raise AltgridError(
+                    f"{records.label} has no lat and lon columns. Add them, or name a table of "
+                    'the sites\' coordinates with sites = "sites.csv".'
+                )
+            return own
+        keys = own["site"].map({site: site_key(site) for site in own["site"].unique()})
+        joined = listed.reindex(keys).reset_index(drop=True)
+        if needed:
+            records.leave_out(joined["lat"].isna() | joined["lon"].isna(), "no coordinates listed")
+        return joined.assign(**own)
+
+    def _site_list(self, grid: Grid | None) -> pd.DataFrame | None:
+        if self.table.sites:
+            table = Table(path=self.table.sites, encoding=self.table.encoding)
+            listing = OpenTable(table, SITE_LIST).records
+        else:
+            table = Table(path=self.table.path)
+            others = (sheet for sheet in self.sheets if sheet is not self.records.cells.sheet)
+            header = next(_site_lists(others, table), None)
+            if header is None:
+                return None
+            listing = Records(layout.cells_under(header, SITE_LIST), table)
+        sites = listing.sites()
+        frame = _described(listing, needed=False, grid=grid).assign(site=sites)
+        listing.drop_repeats(frame, ["site"], ["lat", "lon"])
+        frame = listing.rows(frame).frame
+        return frame.set_index(frame.pop("site").map(site_key))
+
+
+def _site_lists(sheets: Iterable[Sheet], table: Table) -> filter:
+    likeliest_first = sorted(sheets, key=lambda sheet: _role_of_sheet(sheet) != "site")
+    return filter(None, (layout.find_header(s, SITE_LIST, table) for s in likeliest_first))
+
+
+def _role_of_sheet(sheet: Sheet) -> str | None:
+    entry = heading((sheet.name or "").removesuffix("s"))
+    return entry.role if entry else None
+
+
+def _described(records: Records, *, needed: bool, grid: Grid | None = None) -> pd.DataFrame:
+    columns = records.coordinates(needed=needed) if "lat" in records and "lon" in records else {}
+    if grid and columns:
+        lat, lon = (pd.Series(columns[role]).fillna(0) for role in ("lat", "lon"))
+        swapped = grid.contains(*grid.cell_of(lon, lat)) & ~grid.contains(*grid.cell_of(lat, lon))
+        cause = "is off the grid, and its longitude would be on it. The two look swapped"
+        records.refuse(swapped, "lat", cause)
+    columns |= {role: records.attribute(role) for role in ATTRIBUTES if role in records}
+    return pd.DataFrame(columns, index=records.text.index)

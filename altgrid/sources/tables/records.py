@@ -1,0 +1,282 @@
+"""Turns a table's cells into checked values, keeping account of every row that is left out."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from altgrid.config.tables import Table
+from altgrid.errors import AltgridError
+from altgrid.sources.tables import values
+from altgrid.sources.tables.layout import Cells
+from altgrid.sources.tables.names import TEXT_ROLES, UNITS, plain, squashed
+
+log = logging.getLogger(__name__)
+
+NORTHERNMOST_LAND = 83.7
+
+# What can occur on Earth, and the unit that it is in.
+LIMITS = {
+    "alt": (0, 20, "m"),
+    "elevation": (-450, 8850, "m"),
+    "magt": (-40, 30, "°C"),
+    "temperature": (-75, 50, "°C"),
+    "surface_temperature": (-75, 65, "°C"),
+    "precipitation": (0, 27_000, "mm"),
+    "moisture": (0, 100, "%"),
+    "vegetation_cover": (0, 100, "%"),
+    "ddt": (0, 20_000, "°C days"),
+    "ddf": (-30_000, 30_000, "°C days"),
+}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The usable records of a table, and the `place`, `site` and `reason` of all the others."""
+
+    frame: pd.DataFrame
+    left_out: pd.DataFrame
+
+    def logged(self, label: str) -> "Rows":
+        reasons = self.left_out.groupby("reason", sort=False)["place"].agg(["size", "first"])
+        for reason, count, first in reasons.itertuples():
+            log.info("%s: left out %d: %s (first: %s)", label, count, reason, first)
+        return self
+
+
+class Records:
+    """A table being read. Each method parses columns of the rows that are still kept."""
+
+    def __init__(self, cells: Cells, table: Table) -> None:
+        self.cells, self.table, self.text = cells, table, cells.text
+        self.kept = np.ones(len(self.text), bool)
+        self._reasons = np.full(len(self.text), "", object)
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.text
+
+    @property
+    def label(self) -> str:
+        return self.cells.sheet.label
+
+    def places(self, rows: Any = slice(None)) -> list[str]:
+        text, start = self.text.iloc[rows], self.cells.sheet.row_label
+        if "across" in text:
+            pairs = zip(text["line"], text["across"], strict=True)
+            return [f"{start}{line}, column {column}" for line, column in pairs]
+        return [f"{start}{line}" for line in text["line"]]
+
+    def leave_out(self, rows: ArrayLike, reason: Any) -> None:
+        rows = np.asarray(rows) & self.kept
+        self._reasons = np.where(rows, reason, self._reasons)
+        self.kept &= ~rows
+
+    def refuse(self, rows: ArrayLike, role: str, cause: str) -> None:
+        """Stop at the first of these rows that is still kept, if there is one."""
+        for row in np.flatnonzero(np.asarray(rows) & self.kept)[:1]:
+            cell = self.text[role].iloc[row][:60]
+            raise AltgridError(f"{self.places([row])[0]}: {role} {cell!r} {cause}.")
+
+    def parse(
+        self, role: str, parser: Callable[[str], Any], width: int = 1, *, needed: bool = True
+    ) -> NDArray[np.float64]:
+        """A column through `parser`, once per distinct cell. Rows without a needed value go."""
+        codes, distinct = pd.factorize(self.text[role])
+        parsed = np.full((len(distinct), width), np.nan)
+        reasons = np.full(len(distinct), "", object)
+        stated = {str(mark).removesuffix(".0").casefold() for mark in self.table.missing}
+        for code in pd.unique(codes[self.kept]):
+            cell = distinct[code]
+            try:
+                parsed[code] = parser("" if cell.removesuffix(".0").casefold() in stated else cell)
+            except values.NoMeasurement as reason:
+                reasons[code] = f"no {role}" if str(reason) == values.NO_VALUE else str(reason)
+            except ValueError as cause:
+                self.refuse(codes == code, role, str(cause))
+        if needed:
+            self.leave_out((reasons != "")[codes], reasons[codes])
+        return parsed[codes] if width > 1 else parsed[codes, 0]
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        if self.table.decimal:
+            return {self.table.decimal}
+        numeric = [role for role in UNITS if role in self]
+        return values.decimal_marks(cell for role in numeric for cell in self.text[role].unique())
+
+    def unit(self, role: str) -> str:
+        """The unit in the header, which a stated one must not contradict."""
+        headed = self.cells.units.get(role, "")
+        offered = [squashed(unit) for unit in (self.table.units or "").split(",")]
+        stated = next((unit for unit in offered if unit in UNITS[role]), "")
+        if (
+            headed
+            and stated
+            and UNITS[role].get(headed, UNITS[role][stated]) != UNITS[role][stated]
+        ):
+            raise AltgridError(
+                f"{self.label}: the header gives {role} in {headed}, but units says {stated}. "
+                "Correct the one that is wrong."
+            )
+        return headed if headed in UNITS[role] else stated or headed
+
+    def measurements(self, role: str, *, needed: bool = True) -> NDArray[np.float64]:
+        """A measured column in its standard unit, which the table or the user must give."""
+        return self._numbers(role, self.unit(role), needed=needed)
+
+    def attribute(self, role: str) -> NDArray:
+        """A property of sites. With no unit in the header, it is in m, °C or % by definition."""
+        if role in TEXT_ROLES:
+            return self.text[role].map(lambda cell: plain(cell) or None).to_numpy()
+        standard = squashed(LIMITS[role][2]) if role not in ("ddt", "ddf") else "cd"
+        try:
+            return self._numbers(role, self.cells.units[role] or standard, needed=False)
+        except AltgridError as error:
+            log.warning("The %s column is not used. %s", role, error)
+            return np.full(len(self.text), np.nan)
+
+    def _numbers(self, role: str, unit: str, *, needed: bool) -> NDArray[np.float64]:
+        low, high, standard = LIMITS[role]
+        example = squashed(standard).replace("c", "degC")
+
+        def converted(cell: str) -> float:
+            value, typed = values.measurement(cell, self._decimal_marks)
+            if (typed or unit) not in UNITS[role]:
+                cause = (
+                    f"has the unknown unit {typed or unit!r}" if typed or unit else "has no unit"
+                )
+                raise ValueError(
+                    f'{cause}. Put the unit in the heading, as in "{role} ({standard})", or '
+                    f'state it, as in units = "{example}"'
+                )
+            scale, offset = UNITS[role][typed or unit]
+            value = round(value * scale + offset, 10)
+            if not low <= value <= high:
+                raise ValueError(
+                    f"is {value:g} {standard}, outside {low} to {high}. Check the unit, or list "
+                    "the value under missing = [...] if it marks a gap"
+                )
+            return value
+
+        return self.parse(role, converted, needed=needed)
+
+    def coordinates(self, *, needed: bool = True) -> dict[str, NDArray[np.float64]]:
+        lat, lon = (self._degrees(role, needed) for role in ("lat", "lon"))
+        self.refuse(
+            (np.abs(lat) > 180) | (np.abs(lon) > 360),
+            "lat",
+            "and its longitude are not degrees. Give decimal degrees, or the form 35°13′",
+        )
+        self.refuse(
+            (lat > NORTHERNMOST_LAND) | (lat < -90),
+            "lat",
+            "is not on land. Latitude and longitude look swapped",
+        )
+        return {"lat": lat, "lon": lon}
+
+    def _degrees(self, role: str, needed: bool) -> NDArray[np.float64]:
+        unit = self.cells.units[role] or "deg"
+        if unit not in UNITS[role]:
+            raise AltgridError(
+                f"{self.label}: the heading gives {role} in {unit!r}. Give degrees, and check that "
+                "latitude and longitude are not swapped."
+            )
+        value, lettered = self.parse(role, lambda c: values.coordinate(c, role), 2, needed=needed).T
+        return np.where(lettered == 1, value, value * UNITS[role][unit][0])
+
+    def periods(self) -> tuple[NDArray, NDArray]:
+        """First and last years."""
+        if "year" in self:
+            first, last = self.parse("year", values.period, 2).T
+        elif "first_year" in self and "last_year" in self:
+            first = self.parse("first_year", values.period, 2)[:, 0]
+            last = self.parse("last_year", values.period, 2)[:, 1]
+            self.refuse(last < first, "last_year", "is before the first year. Correct it")
+        elif "date" in self:
+            first, last = self.parse("date", _years_of_date, 2).T
+        else:
+            raise AltgridError(f"{self.label} has a first year but no last_year column. Add it.")
+        return first, last
+
+    def years(self) -> NDArray:
+        first, last = self.periods()
+        role = next(role for role in ("year", "last_year", "date") if role in self)
+        self.refuse(first != last, role, "spans several years. Give one row for each year")
+        return first
+
+    def dates(self) -> dict[str, NDArray]:
+        """Year, month and day; 0 where the table is coarser than that."""
+        if "date" in self and not ("year" in self and "month" in self and "day" in self):
+            day_first = values.day_comes_first(self.text["date"].unique())
+            year, month, day = self.parse("date", lambda cell: values.date(cell, day_first), 3).T
+            return {"year": year, "month": month, "day": day}
+        parts = {"year": self.years()}
+        for role, most in (("month", 12), ("day", 31)):
+            parts[role] = np.zeros(len(self.text))
+            if role in self:
+                parts[role] = self.parse(role, values.whole_number)
+                self.refuse((parts[role] < 1) | (parts[role] > most), role, f"is not 1 to {most}")
+        if "day" in self:
+            unreal = pd.to_datetime(pd.DataFrame(parts), errors="coerce").isna()
+            self.refuse(unreal, "day", "is not a day of that month. Correct the date")
+        return parts
+
+    def sites(self, *, needed: bool = True) -> NDArray[np.object_]:
+        """Names, with differences of letter case and spacing resolved to the first spelling."""
+        cells = self.text["site"] if "site" in self else pd.Series("", self.text.index)
+        codes, distinct = pd.factorize(cells)
+        first: dict[str, str] = {}
+        spelled = [first.setdefault(site_key(cell), " ".join(cell.split())) for cell in distinct]
+        sites = np.array(spelled, object)[codes]
+        if needed:
+            self.leave_out(sites == "", "no site")
+        return sites
+
+    def drop_repeats(self, frame: pd.DataFrame, key: list[str], measured: list[str]) -> None:
+        """Leave out exact repeats, and refuse two different values for one `key`."""
+        kept = frame[self.kept]
+        repeated = kept.duplicated(key + measured).reindex(frame.index, fill_value=False)
+        self.leave_out(repeated, "a repeat of an earlier row")
+        kept = frame[self.kept]
+        for row in kept.index[kept.duplicated(key)][:1]:
+            earlier = kept.index[(kept[key] == kept.loc[row, key]).all(axis=1)][0]
+            first, second = self.places([earlier, row])
+            raise AltgridError(
+                f"{second} has the same {', '.join(key)} as {first}, with another value. Keep one."
+            )
+
+    def rows(self, frame: pd.DataFrame) -> Rows:
+        """The kept rows of `frame`, and the account of the rest."""
+        gone, others = np.flatnonzero(~self.kept), self.cells.not_records
+        left_out = pd.DataFrame(
+            {
+                "place": self.places(gone) + [f"{self.cells.sheet.row_label}{n}" for n in others],
+                "site": [*self.sites(needed=False)[gone], *[""] * len(others)],
+                "reason": [*self._reasons[gone], *others.values()],
+            }
+        )
+        if not self.kept.any():
+            counts = left_out["reason"].value_counts()
+            reasons = "; ".join(f"{count} with {reason}" for reason, count in counts.items())
+            raise AltgridError(
+                f"{self.label} has no usable rows ({reasons or 'only a header'}). Check the file."
+            )
+        frame = frame[self.kept].reset_index(drop=True)
+        whole = frame.columns.intersection(["year", "month", "day", "first_year", "last_year"])
+        return Rows(frame.astype(dict.fromkeys(whole, int)), left_out).logged(self.label)
+
+
+def site_key(name: str) -> str:
+    return " ".join(plain(name).casefold().split())
+
+
+def _years_of_date(cell: str) -> tuple[int, int]:
+    try:
+        return (year := values.year_of_date(cell)), year
+    except ValueError:
+        return values.period(cell)

@@ -1,0 +1,137 @@
+"""Text files and workbooks as rows of text cells, with the line numbers that their users see."""
+
+import csv
+import datetime
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from sys import intern
+
+import pandas as pd
+
+from altgrid.config.tables import Table
+from altgrid.errors import AltgridError, suggestion
+from altgrid.files import Location, locate
+
+MOST_BYTES = 300_000_000  # About six million daily records.
+ROWS_ABOVE_HEADER = 200
+WORKBOOK_SUFFIXES = (".xls", ".xlsx", ".xlsm")
+SEPARATORS = ",\t;| "
+
+Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    file: str
+    name: str | None  # None for a text file
+    rows: list[Row]  # Number and cells; empty rows are not kept.
+
+    @property
+    def label(self) -> str:
+        return self.file if self.name is None else f"{self.file}, sheet {self.name}"
+
+    @property
+    def row_label(self) -> str:
+        return f"{self.label}, {'line' if self.name is None else 'row'} "
+
+
+def read_sheets(table: Table, header_score: Callable[[list[str]], int]) -> list[Sheet]:
+    """Every sheet of a file. Text is split at the separator that gives the best header."""
+    path = locate(table.path)
+    content = read_content(path)
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return _workbook(path, content)
+    text = _decoded(path, content, table.encoding)
+
+    def score(separator: str) -> int:
+        top = islice(_split(path, text[:1_000_000], separator, strict=False), ROWS_ABOVE_HEADER)
+        try:
+            return max((header_score(cells) for _, cells in top), default=0)
+        except AltgridError:
+            return 0
+
+    # Titles contain spaces too, so those separate cells only where nothing else does.
+    separator = max(SEPARATORS[:-1], key=score)
+    if score(separator) < 2 <= score(" "):
+        separator = " "
+    return [Sheet(path.name, None, list(_split(path, text, separator, strict=True)))]
+
+
+def sheet_named(sheets: list[Sheet], name: str) -> Sheet:
+    for sheet in sheets:
+        if sheet.name is None or sheet.name.strip().casefold() == name.strip().casefold():
+            return sheet
+    names = [str(sheet.name) for sheet in sheets]
+    raise AltgridError(f"{sheets[0].file} has no sheet {name!r}. {suggestion(name, names)}")
+
+
+def read_content(path: Location) -> bytes:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise AltgridError(f"{path} is over the limit of {MOST_BYTES:,} bytes. Split it.")
+        return path.read_bytes()
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        cause = error.strerror or "not found"
+        raise AltgridError(f"Cannot read the table {path}: {cause}. Check the path.") from error
+
+
+def _decoded(path: Location, content: bytes, encoding: str) -> str:
+    try:
+        text = content.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise AltgridError(
+            f"{path.name}, line {line}: this is not {encoding.removesuffix('-sig')} text. Save it "
+            'as "CSV UTF-8", or state its encoding, such as encoding = "gb18030" or "utf-16".'
+        ) from error
+    if preamble := re.match(r"/\*.*?^\*/", text, re.DOTALL | re.MULTILINE):  # PANGAEA's
+        return "\n" * preamble[0].count("\n") + text[preamble.end() :]
+    return text
+
+
+def _split(path: Location, text: str, separator: str, *, strict: bool) -> Iterator[Row]:
+    lines = (line.rstrip(" \r\n") + "\n" for line in io.StringIO(text, newline=""))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    number = 1
+    try:
+        for cells in reader:
+            cells = list(map(intern, map(str.strip, cells)))  # Long tables repeat most values.
+            if any(cells):
+                yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise AltgridError(
+            f"{path.name}, line {number}: cannot split it into cells ({error}). "
+            "Check its quotation marks."
+        ) from error
+
+
+def _workbook(path: Location, content: bytes) -> list[Sheet]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # About styles, which are not read.
+            frames = pd.read_excel(
+                io.BytesIO(content), sheet_name=None, header=None, dtype=object, na_filter=False
+            )
+    except Exception as error:  # Each engine has its own kinds.
+        raise AltgridError(
+            f"{path} is not a readable Excel workbook ({error}). Save it again as .xlsx or .csv."
+        ) from error
+    sheets = []
+    for name, frame in frames.items():
+        rows = enumerate(([_as_text(cell) for cell in row] for row in frame.to_numpy()), 1)
+        sheets.append(Sheet(path.name, str(name), [row for row in rows if any(row[1])]))
+    return sheets
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, datetime.date):
+        return cell.isoformat()[:10]
+    if isinstance(cell, float):
+        text = "" if cell != cell else repr(cell)
+        # A stored 1.234 is a number for certain: a fourth decimal keeps it from looking like 1234.
+        return text + "0" if re.search(r"\.\d{3}$", text) else text
+    return str(cell).strip()

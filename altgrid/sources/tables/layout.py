@@ -17,6 +17,7 @@ from altgrid.sources.tables.sheets import ROWS_ABOVE_HEADER, Sheet
 _YEAR = re.compile(r"(?<!\d)(19\d\d|2[01]\d\d)(?:\.0)?(?!\d)年?")
 _ABOUT_ALT = re.compile(r"(?<![a-z])alt(?![a-z])|active.layer|thaw|活动层|融化深度", re.IGNORECASE)
 _SUMMARIES = {"total", "sum", "mean", "average", "avg", "合计", "总计", "平均", "平均值"}
+_REMARKS = {"remark", "remarks", "note", "notes", "comment", "comments", "备注"}
 _TIME_ROLES = {"year", "date", "first_year"}
 
 
@@ -96,10 +97,10 @@ def cells_under(header: Header, kind: Kind) -> Cells:
         for column, entry in header.found.items()
         if entry.role in (*kind.needs, *kind.optional) and column not in header.across
     }
-    units = {column: entry.unit for column, entry in found.items()}
-    if rows and (typed_below := _units_row(rows[0][1], found)):
-        units = {column: unit or typed_below.get(column, "") for column, unit in units.items()}
-        rows = rows[1:]
+    wide = dict.fromkeys(header.across, Heading(kind.measured or "", ""))
+    units_below = _units_row(rows[0][1], found | wide) if rows else {}
+    units = {column: entry.unit or units_below.get(column, "") for column, entry in found.items()}
+    rows = rows[1:] if units_below else rows
     lines, body, not_records = _records_among(rows, header)
     text = pd.DataFrame({"line": lines})
     units_by_role = {}
@@ -115,7 +116,7 @@ def cells_under(header: Header, kind: Kind) -> Cells:
         text = text.loc[text.index.repeat(len(header.across))].reset_index(drop=True)
         text[header.shape] = text["across"] = np.tile(list(header.across.values()), len(lines))
         text[kind.measured] = pd.Series(body[:, list(header.across)].ravel(), dtype=object)
-        units_by_role[kind.measured] = _unit_of_wide(header, kind.measured)
+        units_by_role[kind.measured] = _unit_of_wide(header, kind.measured, units_below)
     return Cells(sheet, text, units_by_role, not_records)
 
 
@@ -145,6 +146,7 @@ def _as_wide(header: Header, kind: Kind) -> Header | None:
     cells, roles = header.cells, {entry.role for entry in header.found.values()}
     months = {c: cell for c, cell in enumerate(cells) if squashed(cell) in names.MONTHS}
     sites = {c: cell for c, cell in enumerate(cells) if cell and c not in header.found}
+    sites = {c: cell for c, cell in sites.items() if squashed(cell) not in _SUMMARIES | _REMARKS}
     if len(months) == 12 and "month" in kind.optional:
         header.shape, header.across = "month", months
     elif (years := _years_across(cells)) and roles & {"site", "lat"}:
@@ -172,7 +174,7 @@ def _years_across(cells: list[str]) -> dict[int, str]:
     return {column: str(years[column]) for column in sorted(years)} if len(years) > 1 else {}
 
 
-def _unit_of_wide(header: Header, role: str) -> str:
+def _unit_of_wide(header: Header, role: str, units_below: dict[int, str]) -> str:
     """From the headings, a title about the quantity, or the sheet's name."""
     above = [cell for _, cells in header.sheet.rows[: header.row] for cell in cells]
     titles = [
@@ -184,6 +186,7 @@ def _unit_of_wide(header: Header, role: str) -> str:
     if header.shape == "site":  # A site may well be called "QT_M".
         headings = [cell for cell in headings if names.bracketed(cell)[1]]
     texts = [_YEAR.sub("", text).replace("：", " ").strip("_ ") for text in titles + headings]
+    texts += [units_below.get(column, "") for column in header.across]
     units = {names.unit_within(text, role) for text in texts} - {""}
     if len({names.UNITS[role][unit] for unit in units}) > 1:
         raise AltgridError(

@@ -38,6 +38,7 @@ def read_points(table: Table | PathLike, grid: Grid | None = None) -> Rows:
     """Named places, in the file's order."""
     opened = OpenTable(table, Kind(("lat", "lon"), ("site",)))
     frame = opened.site_columns(needed=True, grid=grid)
+    frame["site"] = opened.records.text.get("site", "")  # Names are only shown: as typed.
     frame = frame.assign(name=_or_coordinates(frame), place=opened.records.places())
     return opened.records.rows(frame[["name", "lat", "lon", "place"]])
 

@@ -1,6 +1,7 @@
 """Turns a table's cells into checked values, keeping account of every row that is left out."""
 
 import logging
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -98,8 +99,12 @@ class Records:
                 reasons[code] = f"no {role}" if str(reason) == values.NO_VALUE else str(reason)
             except ValueError as cause:
                 self.refuse(codes == code, role, str(cause))
+        absent = (reasons != "")[codes] & self.kept
         if needed:
-            self.leave_out((reasons != "")[codes], reasons[codes])
+            self.leave_out(absent, reasons[codes])
+        elif absent.any():
+            first = self.places([absent.argmax()])[0]
+            log.info("%s: %d rows have no %s (first: %s)", self.label, absent.sum(), role, first)
         return parsed[codes] if width > 1 else parsed[codes, 0]
 
     @cached_property
@@ -227,11 +232,12 @@ class Records:
         return parts
 
     def sites(self, *, needed: bool = True) -> NDArray[np.object_]:
-        """Names, with differences of letter case and spacing resolved to the first spelling."""
+        """Names, with differences of case, spaces and hyphens resolved to the first spelling."""
         cells = self.text["site"] if "site" in self else pd.Series("", self.text.index)
         codes, distinct = pd.factorize(cells)
         first: dict[str, str] = {}
-        spelled = [first.setdefault(site_key(cell), " ".join(cell.split())) for cell in distinct]
+        tidy = [" ".join(plain(cell).split()) for cell in distinct]
+        spelled = [first.setdefault(site_key(name), name) for name in tidy]
         sites = np.array(spelled, object)[codes]
         if needed:
             self.leave_out(sites == "", "no site")
@@ -272,7 +278,9 @@ class Records:
 
 
 def site_key(name: str) -> str:
-    return " ".join(plain(name).casefold().split())
+    """The same for "XDT-1", "xdt 1" and "XDT1."."""
+    name = " ".join(plain(name).casefold().split()).rstrip(".")
+    return re.sub(r"(?<=[^\W\d])[ _-]", "", name)
 
 
 def _years_of_date(cell: str) -> tuple[int, int]:

@@ -40,12 +40,12 @@ class Tasks:
             return [part[0] for part in gather(self.client, self.client.compute(parts), label)]
 
         workers = self.workers or CPU_COUNT
-        scheduler: Any = "threads"
+        where: dict[str, Any] = {"scheduler": "threads", "num_workers": workers}
         if holds_lock and workers > 1:
             # Unlike multiprocessing, loky does not run the caller's script again in each process.
             from joblib.externals.loky import get_reusable_executor
 
-            scheduler = get_reusable_executor(workers, timeout=10)
+            where = {"scheduler": get_reusable_executor(workers, timeout=10)}
         bag = bag.map(function, *(dask.delayed(value, traverse=False) for value in shared))
         with progress(label, len(items)) as advance:
 
@@ -53,4 +53,4 @@ class Tasks:
                 advance(isinstance(key, tuple) and key[0] == bag.name)
 
             with Callback(posttask=count):
-                return bag.compute(scheduler=scheduler, num_workers=workers)
+                return bag.compute(**where)

@@ -1,0 +1,67 @@
+"""How the result depends on season boundaries, the cutoff, the first test year and the sites."""
+
+import pandas as pd
+
+from altgrid.corridor.arrays import Mask
+from altgrid.corridor.core import Evaluation, evaluate, headline_table, null_table, window_table
+from altgrid.corridor.design import FEWEST_SITES, Design, possible_origins
+from altgrid.corridor.records import site_key
+from altgrid.corridor.scores import labelled
+from altgrid.corridor.settings import Settings
+from altgrid.corridor.tasks import Tasks
+from altgrid.corridor.windows import BOUNDARIES, CUTOFF, MONSOON
+from altgrid.errors import AltgridError, suggestion
+
+
+def boundary_tables(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
+    best = {f"Best of {len(BOUNDARIES)} boundaries": evaluation.maximum(BOUNDARIES)}
+    return {
+        "boundaries": window_table(evaluation, BOUNDARIES),
+        "boundary_maximum": null_table(best),
+        "cutoff": window_table(evaluation, [MONSOON, CUTOFF]),
+    }
+
+
+def start_year_table(evaluation: Evaluation, settings: Settings, tasks: Tasks) -> pd.DataFrame:
+    """The monsoon window when testing starts one origin earlier or later, where it can."""
+    design = evaluation.design
+    possible = possible_origins(design)
+    usual = possible.index(evaluation.folds[0].origin)
+    tables = []
+    for start in range(max(usual - 1, 0), min(usual + 2, len(possible))):
+        again = (
+            evaluation if start == usual else evaluate(design, possible[start:], settings, tasks)
+        )
+        tables.append(
+            labelled(
+                again.scores.iloc[again.models([MONSOON])],
+                first_test_year=possible[start],
+                training_years=again.folds[0].baseline.fit.train.any(axis=0).sum(),
+            )
+        )
+    return pd.concat(tables, ignore_index=True)
+
+
+def named_sites(design: Design, names: tuple[str, ...]) -> Mask:
+    known = site_key(design.sites.index)
+    for name, key in zip(names, site_key(pd.Index(names)), strict=True):
+        if key not in known:
+            hint = suggestion(name, known).replace("Choose from", "Its sites are")[:300]
+            raise AltgridError(f"Cannot leave out {name!r}: it is not in the study. {hint}")
+    return known.isin(site_key(pd.Index(names)))
+
+
+def leave_out_table(
+    evaluation: Evaluation, left_out: Mask, settings: Settings, tasks: Tasks
+) -> pd.DataFrame | None:
+    """The headline results with and without some sites, or None if too little would remain."""
+    rest = evaluation.design.take(sites=~left_out)
+    origins = sorted({fold.origin for fold in evaluation.folds} & set(possible_origins(rest)))
+    if len(rest.sites) < FEWEST_SITES or not origins:
+        return None
+    without = "Without " + ", ".join(evaluation.design.sites.index[left_out])
+    tables = [
+        labelled(headline_table(evaluation), panel="All sites"),
+        labelled(headline_table(evaluate(rest, origins, settings, tasks)), panel=without),
+    ]
+    return pd.concat(tables, ignore_index=True)

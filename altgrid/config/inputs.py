@@ -6,6 +6,8 @@ from typing import Literal
 from altgrid.config.base import FilePath, Section
 
 Quantity = Literal["temperature", "precipitation", "height", "classes", "mask", "other"]
+Cadence = Literal["daily", "monthly", "normal", "annual", "static"]
+Provider = Literal["terraclimate", "era5-land", "soilgrids", "tpmfd", "cmfd", "zou-2017"]
 
 
 class Raster(Section):
@@ -14,8 +16,12 @@ class Raster(Section):
     path: FilePath
     variable: str | None = None
     units: str | None = None
-    nodata: float | None = None
+    nodata: float | None = None  # As stored, before any scale.
+    scale: float | None = None
     crs: str | None = None
+    cadence: Cadence | None = None
+    source: Provider | None = None
+    accumulations_corrected: bool = False  # The user has mended ERA5-Land's faulty months.
 
 
 class Input(Raster):

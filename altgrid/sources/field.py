@@ -1,0 +1,92 @@
+"""One variable of one file, described in the same way whatever the format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from altgrid.config.inputs import Cadence
+from altgrid.errors import AltgridError
+
+NO_DATE = 101  # 1 January of year 0
+
+
+class VariableAbsent(AltgridError):
+    """The file lacks the variable, which is no fault in one member of an archive."""
+
+
+@dataclass(eq=False)
+class Field:
+    """A format's reader fills this in, and a provider's module then amends it."""
+
+    file: str
+    variable: str
+    x: NDArray[np.float64]  # Cell centres, in the file's order.
+    y: NDArray[np.float64]
+    crs: str | None  # WKT, or None for longitude and latitude.
+    count: int  # Of steps or bands.
+    stored: Callable[[slice, slice, slice], NDArray]  # (steps, rows, columns), still packed.
+    close: Callable[[], None]  # Frees the file until it is next read.
+    attributes: dict[str, Any]  # The file's, then the variable's.
+    units: str | None = None
+    scale: float = 1.0
+    offset: float = 0.0
+    fills: list[float] = field(default_factory=list)  # Stored values that mean "missing".
+    valid: tuple[float, float] = (-np.inf, np.inf)  # Stored values beyond these are missing too.
+    dates: NDArray[np.int64] | None = None
+    hours: NDArray[np.int64] | None = None
+    calendar: str = "standard"
+    cadence: Cadence | None = None  # Where the file says so.
+
+    provider: str | None = None
+    version: str | None = None
+    recode: dict[int, int] = field(default_factory=dict)
+    ignored: NDArray[np.bool_] | None = None  # Steps that are not part of the series.
+    faulty: NDArray[np.bool_] | None = None  # Monthly means that the provider has declared wrong.
+    fault: str = ""  # What is wrong with them, and the remedy.
+    replaces: bool = False  # Its steps win over those of other files.
+
+    @property
+    def name(self) -> str:
+        return self.file.rsplit("/", 1)[-1]
+
+    @property
+    def steps(self) -> NDArray[np.intp]:
+        return np.arange(self.count) if self.ignored is None else np.flatnonzero(~self.ignored)
+
+    @property
+    def step_dates(self) -> NDArray[np.int64]:
+        return np.full(self.count, NO_DATE) if self.dates is None else self.dates
+
+    def mentions(self, word: str) -> bool:
+        """Whether the file's name or any attribute holds a lower-case word."""
+        texts = [self.name, *(text for text in self.attributes.values() if isinstance(text, str))]
+        return any(word in text.lower() for text in texts)
+
+    def read(self, steps: slice, rows: slice, columns: slice) -> NDArray[np.float32]:
+        """A new array of the stored numbers, with NaN where they are missing."""
+        try:
+            stored = self.stored(steps, rows, columns)
+        except (MemoryError, ConnectionError, TimeoutError):
+            raise
+        except Exception as error:  # Each library has errors of its own for a bad chunk.
+            raise unreadable(self.file, error) from error
+        with np.errstate(over="ignore"):
+            values = stored.astype(np.float32, order="C")
+            for fill in self.fills:
+                values[
+                    stored == (stored.dtype.type(fill) if stored.dtype.kind == "f" else fill)
+                ] = np.nan
+        if np.isfinite(self.valid).any():
+            values[(stored < self.valid[0]) | (stored > self.valid[1])] = np.nan
+        for code, meaning in self.recode.items():
+            values[stored == code] = meaning
+        return values
+
+
+def unreadable(file: str, error: object) -> AltgridError:
+    return AltgridError(
+        f"Cannot read {file}: it is truncated or damaged ({error}). Download or copy it again."
+    )

@@ -1,0 +1,124 @@
+"""The date of each step: from a time axis in any calendar, or from the names of files and bands."""
+
+import datetime
+import re
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import cftime
+import numpy as np
+from numpy.typing import NDArray
+
+from altgrid.config.inputs import Cadence
+from altgrid.errors import AltgridError
+from altgrid.sources.field import NO_DATE, Field
+
+if TYPE_CHECKING:
+    from xarray import Dataset
+
+_TIME_NAMES = {"time", "valid_time", "date", "year", "month", "t"}
+_DATE_IN_NAME = re.compile(
+    r"(?<!\d)(1[89]\d\d|2[0-2]\d\d)"
+    r"(?:[-_.]?(0[1-9]|1[0-2])(?:[-_.]?(0[1-9]|[12]\d|3[01]))?|[-_.]([1-9])(?![\da-z]))?"
+    r"(?!\d|k?m(?![a-z]))"  # 2000m is a resolution.
+)
+
+
+def is_time(dataset: "Dataset", name: Hashable) -> bool:
+    units = dataset.variables[name].attrs.get("units", "") if name in dataset.variables else ""
+    return str(name).lower() in _TIME_NAMES or " since " in str(units)
+
+
+def date_field(field: Field, dataset: "Dataset", time: Hashable | None) -> None:
+    """Set the dates of a field from its time axis or a scalar time, if it has either."""
+    if time is None:
+        scalars = [name for name in ("valid_time", "time") if name in dataset.variables]
+        time = next((name for name in scalars if dataset.variables[name].ndim == 0), None)
+    name = str(time).lower()
+    if time not in dataset.variables:
+        if name == "month" and field.count == 12:
+            field.dates, field.cadence = np.arange(1, 13) * 100 + 1, "normal"
+        return
+    axis = dataset.variables[time]
+    numbers, units = np.ravel(axis.to_numpy()), str(axis.attrs.get("units", ""))
+    if " since " in units:
+        bounds = axis.attrs.get("bounds")
+        if bounds in dataset.variables:  # Some models stamp a mean with the end of its period.
+            own_units = dataset.variables[bounds].attrs.get("units", units)
+            numbers, units = dataset.variables[bounds].to_numpy().reshape(-1, 2).mean(1), own_units
+        field.calendar = str(axis.attrs.get("calendar", "standard")).lower()
+        try:
+            field.dates, field.hours = _decode(numbers, units, field.calendar)
+        except (ValueError, OverflowError, AttributeError) as error:
+            raise AltgridError(
+                f"{field.file}: cannot read the times in {time!r}, whose units are {units!r} "
+                f"({error}). Save the file with a CF time axis."
+            ) from error
+        if "climatology" in axis.attrs:
+            field.cadence = "normal"
+    elif numbers.dtype.kind in "iuf" and is_time(dataset, time):
+        whole = numbers.astype(np.int64)
+        if name == "month" and sorted(whole) in (list(range(12)), list(range(1, 13))):
+            field.dates, field.cadence = (whole - whole.min() + 1) * 100 + 1, "normal"
+        elif (whole == numbers).all() or "%Y%m%d" in units:
+            date_by_labels(field, [str(number) for number in whole])
+
+
+def _decode(numbers: NDArray, units: str, calendar: str) -> tuple[NDArray, NDArray]:
+    if not np.isfinite(numbers).all():
+        raise ValueError("some are missing")
+    coarse = re.match(r"\s*(month|year)s? since (\d+)-?(\d*)", units.lower())
+    if coarse:  # These have no fixed length, so they are counted on the calendar.
+        elapsed = np.floor(numbers * (12 if coarse[1] == "year" else 1) + 1e-6).astype(np.int64)
+        months = int(coarse[2]) * 12 + int(coarse[3] or 1) - 1 + elapsed
+        return months // 12 * 10000 + months % 12 * 100 + NO_DATE, 0 * months
+    if units.startswith("nanoseconds"):
+        numbers, units = numbers // 10**9, units.removeprefix("nano")
+    times = cftime.num2date(numbers, units, calendar)
+    dates = [time.year * 10000 + time.month * 100 + time.day for time in times]
+    return np.array(dates, np.int64), np.array([time.hour for time in times], np.int64)
+
+
+def dates_in(text: str) -> list[tuple[int, Cadence]]:
+    """Every date written in a name, with the cadence that its precision implies."""
+    found: list[tuple[int, Cadence]] = []
+    for year, month, day, bare_month in _DATE_IN_NAME.findall(text):
+        month = month or bare_month
+        date = int(year) * 10000 + int(month or 1) * 100 + int(day or 1)
+        found.append((date, "daily" if day else "monthly" if month else "annual"))
+    return list(dict.fromkeys(found))
+
+
+def date_by_labels(field: Field, labels: list[str]) -> None:
+    """Date the steps if each has a label with one date in it."""
+    found = [dates_in(label) for label in labels]
+    if all(len(dates) == 1 for dates in found) and len({d[0] for d in found}) == len(labels) > 0:
+        field.dates = np.array([dates[0][0] for dates in found])
+        # A day in a label may only be the stamp of a month or year: the spacing will tell.
+        field.cadence = None if found[0][0][1] == "daily" else found[0][0][1]
+
+
+def date_by_name(field: Field, cadence: Cadence | None, shared: set[tuple[int, Cadence]]) -> None:
+    """Date a file that has no time axis by its name, leaving aside dates `shared` by all files."""
+    if cadence == "normal":
+        numbers = re.findall(r"(?<!\d)(0?[1-9]|1[0-2])\.\w+$", field.name)
+        if field.count == 12 or (field.count == 1 and numbers):
+            field.dates = (np.arange(1, 13) if field.count == 12 else np.int64(numbers)) * 100 + 1
+        return
+    found = dates_in(field.name)
+    found = [date for date in found if date not in shared] or found
+    if len(found) != 1:
+        return
+    date, precision = found[0]
+    if field.count == 1:
+        field.dates = np.array([date])
+        field.cadence = None if precision == "daily" else precision
+    elif precision == "annual" and field.count == 12:
+        field.dates, field.cadence = date + np.arange(12) * 100, "monthly"
+    elif precision != "daily":
+        first = datetime.date(date // 10000, date // 100 % 100, 1)
+        days = [first + datetime.timedelta(day) for day in range(field.count + 1)]
+        period = [(day.year, day.month * (precision == "monthly")) for day in days]
+        if period[0] == period[-2] != period[-1]:  # One band for each day of the month or year.
+            field.dates = np.array([int(day.strftime("%Y%m%d")) for day in days[:-1]])
+            field.cadence = "daily"

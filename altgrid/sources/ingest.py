@@ -1,0 +1,71 @@
+"""From an entry of the run file to a Layer, doing only the work that is new."""
+
+from collections.abc import Iterable
+from dataclasses import astuple
+
+from altgrid.config.inputs import Source
+from altgrid.errors import AltgridError
+from altgrid.files import Location, digest, own_folder
+from altgrid.grid import Grid
+from altgrid.sources.layer import Layer
+from altgrid.sources.listing import list_files, signature
+from altgrid.sources.manifest import Manifest
+
+
+def ingest_source(source: Source, grid: Grid, folder: Location) -> Layer:
+    """Bring `folder`'s copy of one input up to date. The caller holds the lock on its parent."""
+    signatures = {str(path): signature(path) for path in list_files(source)}
+    record, location = folder / f"{source.name}.json", folder / f"{source.name}.zarr"
+    if any(name.startswith(f"{location}/") or name == str(location) for name in signatures):
+        raise AltgridError(
+            f"Input {source.name} is {location}, which is where its copy would go. Move it, or "
+            "choose another output folder."
+        )
+    # The path is left out: a wider pattern only adds files.
+    entry = source.raster.model_dump(exclude={"path", "orography", "lapse_rate", "feature"})
+    settings = digest(entry, source.quantity, [float(number) for number in astuple(grid)])
+    manifest = Manifest.load(record, settings)
+    if manifest.years and not (manifest.layout["in_place"] or (location / ".altgrid").exists()):
+        manifest = Manifest(settings)
+    if not (manifest.is_complete and manifest.signatures == signatures):
+        from altgrid.sources.update import update  # Loads the readers, which takes a while.
+
+        own_folder(folder)
+        manifest = update(source, grid, signatures, manifest, record, location)
+    return manifest.layer(source, grid, location)
+
+
+def ingest_sources(sources: Iterable[Source], grid: Grid, folder: Location) -> dict[str, Layer]:
+    """Ingest several inputs. Every one that is at fault is reported, not only the first."""
+    sources = list(sources)
+    layers: dict[str, Layer] = {}
+    errors: list[AltgridError] = []
+    for source in sources:  # A missing file is found before any is read.
+        try:
+            list_files(source)
+        except AltgridError as error:
+            errors.append(error)
+    for source in [] if errors else sources:
+        try:
+            layers[source.name] = ingest_source(source, grid, folder)
+        except AltgridError as error:
+            errors.append(error)
+    if errors:
+        raise type(errors[0])("\n".join(dict.fromkeys(map(str, errors)))) from errors[0]
+    check_versions(layers.values())
+    return layers
+
+
+def check_versions(layers: Iterable[Layer]) -> None:
+    """Inputs from one provider are combined in one series, so they must be of one version."""
+    first: dict[str, Layer] = {}
+    for layer in layers:
+        provider, version = layer.provenance["provider"], layer.provenance["version"]
+        if version in (None, "unknown"):
+            continue
+        other = first.setdefault(provider, layer)
+        if other.provenance["version"] != version:
+            raise AltgridError(
+                f"Input {other.name} is {provider} {other.provenance['version']} and {layer.name} "
+                f"is {version}. Versions differ in their trends: use one for all inputs."
+            )

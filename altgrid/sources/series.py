@@ -1,0 +1,185 @@
+"""Reading any block of an input from its own files: cropped, checked and in canonical units."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from altgrid.config.inputs import Cadence, Source
+from altgrid.errors import AltgridError
+from altgrid.files import digest
+from altgrid.grid import Grid
+from altgrid.sources import limits
+from altgrid.sources.crop import HALO, Axis, Crop, crop, outline
+from altgrid.sources.field import Field
+from altgrid.sources.steps import days_at, describe_date, has_leap_days, positions
+from altgrid.sources.timeline import index_steps
+from altgrid.sources.units import Conversion, conversion
+
+_MOST_VALUES = 2**23  # In one read from a file.
+
+
+class Series:
+    """Fields joined in time. Rows and columns count along the ascending `y` and `x`."""
+
+    def __init__(self, source: Source, fields: list[Field], cadence: Cadence, grid: Grid) -> None:
+        self.source, self.fields, self.cadence = source, fields, cadence
+        self.index, self.faults = index_steps(fields, cadence)
+        self.leap_days = has_leap_days(field.calendar for field in fields)
+        self._padded = grid.padded(HALO)
+        self._crops: dict[Field, Crop] = {}
+        self._in_use: set[Field] = set()
+        by_geometry: dict[str, Crop] = {}
+        for field in fields:
+            key = digest(field.x, field.y, field.crs)
+            by_geometry[key] = by_geometry.get(key) or _covering_crop(source, field, grid)
+            self._crops[field] = by_geometry[key]
+        first = fields[0]
+        self.units = convert(source, first, cadence).units
+        self.is_coarsened = self._crops[first].is_finer
+        self.x, self.y, self.crs = self._cells(first)
+        for field in fields[1:]:
+            self._check_alike(field)
+
+    def _cells(self, field: Field) -> tuple[NDArray, NDArray, str | None]:
+        part = self._crops[field]
+        if part.is_finer:
+            return self._padded.lon, self._padded.lat[::-1].copy(), None
+        return part.x.centres, part.y.centres, part.crs
+
+    def _check_alike(self, field: Field) -> None:
+        x, y, crs = self._cells(field)
+        pair = f"Input {self.source.name}: {self.fields[0].file} and {field.file}"
+        slack = np.ptp(self.x[:2]) / 100
+        if (crs, x.size, y.size) != (self.crs, self.x.size, self.y.size) or (
+            max(np.abs(x - self.x).max(), np.abs(y - self.y).max()) > slack
+        ):
+            raise AltgridError(
+                f"{pair} have different cells around the grid. Cut all files to the same area "
+                "and resolution, or narrow the path."
+            )
+        if convert(self.source, field, self.cadence).units != self.units:
+            raise AltgridError(
+                f"{pair} hold different quantities ({self.fields[0].units} and {field.units}). "
+                "Narrow the path."
+            )
+
+    def read(
+        self, places: range, rows: slice, columns: slice, only: Container[int] | None = None
+    ) -> NDArray[np.float32]:
+        """(position, y, x), with NaN for steps that no file holds or that are not in `only`."""
+        shape = (len(places), self.y[rows].size, self.x[columns].size)
+        block = np.full(shape, np.nan, np.float32)
+        for field, steps, start in self._stretches(places, only, shape[1] * shape[2]):
+            self._in_use.add(field)
+            part = self._crops[field]
+            target = block[start : start + steps.stop - steps.start]
+            if part.is_finer:
+                self._coarsen(field, steps, rows, columns, target)
+            else:
+                x, y = part.x[columns], part.y[rows]
+                target[:] = read_cells(self.source, field, self.cadence, steps, x, y)
+        return block
+
+    def close(self) -> None:
+        """Free the files that have been read, and their caches."""
+        while self._in_use:
+            self._in_use.pop().close()
+
+    def _stretches(
+        self, places: range, only: Container[int] | None, cells: int
+    ) -> Iterator[tuple[Field, slice, int]]:
+        """Runs of steps that follow one another both in a file and in time."""
+        wanted = defaultdict(list)
+        for offset, place in enumerate(places):
+            if cells and place in self.index and (only is None or place in only):
+                field, step = self.index[place]
+                wanted[field].append((step, offset))
+        for field, pairs in wanted.items():
+            most = 1 if self._crops[field].is_finer else max(1, _MOST_VALUES // cells)
+            cuts = np.flatnonzero((np.diff(pairs, axis=0) != 1).any(axis=1)) + 1
+            for run in np.split(np.array(pairs), cuts):
+                for step, offset in run[::most].tolist():
+                    yield field, slice(step, min(step + most, int(run[-1, 0]) + 1)), offset
+
+    def _coarsen(
+        self, field: Field, steps: slice, rows: slice, columns: slice, target: NDArray
+    ) -> None:
+        from altgrid.sources import coarsen  # Brings SciPy, which most inputs do without.
+
+        part, padded = self._crops[field], self._padded
+        method = coarsen.pick_nearest if self.source.quantity == "classes" else coarsen.average
+        side = max(1, int(np.sqrt(_MOST_VALUES / 2 / part.cells_per_grid_cell)))
+        grid_rows, grid_columns = range(padded.rows)[::-1][rows], range(padded.columns)[columns]
+        for row, column in product(*(range(0, size, side) for size in target.shape[1:])):
+            down, across = slice(row, row + side), slice(column, column + side)
+            window = padded.window(grid_rows[down][::-1], grid_columns[across])
+            edge_x, edge_y = outline(window, part.crs)
+            x = part.x[part.x.around(edge_x.min(), edge_x.max())]
+            y = part.y[part.y.around(edge_y.min(), edge_y.max())]
+            values = read_cells(self.source, field, self.cadence, steps, x, y)
+            target[:, down, across] = method(values, x, y, part.crs, window)
+
+
+def _covering_crop(source: Source, field: Field, grid: Grid) -> Crop:
+    part = crop(field.x, field.y, field.crs, grid)
+    if not part.covers and source.quantity != "mask" and not source.name.startswith("mask."):
+        west, south, east, north = grid.bounds
+        raise AltgridError(
+            f"Input {source.name}: {field.file} does not cover the grid. Its cell centres span "
+            f"x {field.x.min():g} to {field.x.max():g} and y {field.y.min():g} to "
+            f"{field.y.max():g}; the grid spans longitude {west:g} to {east:g} and latitude "
+            f"{south:g} to {north:g}. Use a larger file, narrow the bounds, or correct `crs`."
+        )
+    return part
+
+
+def convert(source: Source, field: Field, cadence: Cadence) -> Conversion:
+    try:
+        return conversion(field.units, source.quantity, cadence)
+    except ValueError as error:
+        example = {"temperature": "degC", "precipitation": "mm/month"}.get(source.quantity, "m")
+        raise AltgridError(
+            f"Input {source.name}: in {field.file}, {error}. State the units in the run file, as "
+            f'in units = "{example}"' + (' or "1".' if source.quantity == "other" else ".")
+        ) from error
+
+
+def read_cells(
+    source: Source, field: Field, cadence: Cadence, steps: slice, x: Axis, y: Axis
+) -> NDArray[np.float32]:
+    """Canonical values of one field. Impossible ones are refused before averaging hides them."""
+    pieces = [
+        [field.read(steps, rows, columns)[:, ::up, ::east] for _, columns, east in x.runs()]
+        for _, rows, up in y.runs()
+    ]
+    values = pieces[0][0] if len(pieces) == len(pieces[0]) == 1 else np.block(pieces)
+    rule = convert(source, field, cadence)
+    dates = field.step_dates[steps]
+    days = days_at(positions(dates, cadence), cadence) if rule.is_total else np.ones(len(dates))
+    scales = field.scale * rule.scale / days.astype(np.float64)
+    offsets = (field.offset * rule.scale + rule.offset) / days.astype(np.float64)
+
+    low, high = limits.possible_range(source, rule.units, cadence)
+    for extreme in (np.fmin, np.fmax):
+        stored = extreme.reduce(values, axis=(1, 2))
+        real = stored * scales + offsets
+        is_fill = limits.looks_like_fill(source, stored) & (field.scale == 1 or not field.fills)
+        for step in np.flatnonzero((real < low) | (real > high) | is_fill)[:1]:
+            row, column = np.argwhere(values[step] == stored[step])[0]
+            when = describe_date(dates[step], cadence)
+            raise AltgridError(
+                f"Input {source.name}: {field.file} has the impossible value "
+                f"{f'{real[step]:g} {rule.units}'.strip()} at x {x.centres[column]:g}, "
+                f"y {y.centres[row]:g}{when and f' in {when}'}. "
+                + limits.remedy(source, stored[step], real[step], rule.units)
+            )
+    if (scales != 1).any():
+        values *= scales.astype(np.float32)[:, None, None]
+    if offsets.any():
+        values += offsets.astype(np.float32)[:, None, None]
+    if source.quantity == "precipitation":
+        np.maximum(values, 0, out=values)
+    return values

@@ -1,0 +1,161 @@
+"""The Zarr v2 copy of an input.
+
+Chunks are read and written here directly, because a tile needs dozens of small ones and the Zarr
+library spends about a millisecond on each. Every chunk is stored, so a lost one is noticed.
+"""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numcodecs import Blosc
+from numpy.typing import NDArray
+
+from altgrid.config.inputs import Cadence
+from altgrid.errors import DamagedError
+from altgrid.files import locate, write_bytes, write_json
+from altgrid.sources.steps import STEPS_A_YEAR
+
+_CODEC = Blosc("lz4", 5, Blosc.SHUFFLE)
+_CHUNK_VALUES = 2**18
+_TILE = 256
+_WRITERS = 4
+
+
+def chunk_shape(cadence: Cadence, cells_per_grid_cell: float) -> tuple[int, int, int]:
+    """About half a tile across and up to ten years deep, so that a tile reads little else."""
+    if cadence == "static":
+        return 1, _TILE, _TILE
+    side = int(np.clip(2 ** np.ceil(np.log2(_TILE / 2 * cells_per_grid_cell**0.5) - 0.1), 16, 128))
+    steps = STEPS_A_YEAR[cadence]
+    years = 1 if cadence == "normal" else min(10, _CHUNK_VALUES // (steps * side**2))
+    return years * steps or steps // 6, side, side
+
+
+@dataclass(frozen=True)
+class Store:
+    location: str
+    variable: str
+    cadence: Cadence
+    places: range  # The positions that its first axis spans.
+    shape: tuple[int, int]
+    chunks: tuple[int, int, int]
+
+    def _key(self, index: tuple[int, ...]) -> str:
+        return ".".join(map(str, index[self.cadence == "static" :]))
+
+    def read(self, places: range, rows: slice, columns: slice) -> NDArray[np.float32]:
+        """(position, y, x), with NaN beyond the stored years."""
+        steps = range(places.start - self.places.start, places.stop - self.places.start)
+        wanted = (steps, range(self.shape[0])[rows], range(self.shape[1])[columns])
+        block = np.empty([len(span) for span in wanted], np.float32)
+        block[: max(0, -steps.start)] = block[max(0, len(self.places) - steps.start) :] = np.nan
+        sizes = (len(self.places), *self.shape)
+        pieces = list(product(*map(_pieces, wanted, self.chunks, sizes)))
+        folder = locate(self.location) / self.variable
+        keys = [self._key(tuple(number for number, _, _ in piece)) for piece in pieces]
+        chunk = np.empty(self.chunks, np.float32)
+        try:
+            if isinstance(folder, Path) or not keys:
+                contents: Any = ((folder / key).read_bytes() for key in keys)
+            else:
+                fetched = folder.fs.cat([f"{folder.path}/{key}" for key in keys])
+                contents = (fetched[f"{folder.path}/{key}"] for key in keys)
+            for (time, down, across), content in zip(pieces, contents, strict=True):
+                # Blosc's header holds the stored length; its decoder does not check for less.
+                if int.from_bytes(content[12:16], "little") != len(content) or not content:
+                    raise RuntimeError("a chunk is cut short")
+                _CODEC.decode(content, chunk)
+                block[time[2], down[2], across[2]] = chunk[time[1], down[1], across[1]]
+        except (FileNotFoundError, KeyError, RuntimeError, ValueError) as error:
+            raise DamagedError(
+                f"The ingested copy {self.location} is damaged ({error}). Delete that folder and "
+                "run the same command again."
+            ) from error
+        return block
+
+    def write(self, block: NDArray[np.float32], place: int, row: int, column: int) -> None:
+        """Write a block that starts at a chunk's corner and ends at one or at the array's edge."""
+        folder = locate(self.location) / self.variable
+        if isinstance(folder, Path):
+            folder.mkdir(exist_ok=True)
+        origin = np.array([place - self.places.start, row, column])
+
+        def write_chunk(corner: tuple[int, ...]) -> None:
+            part = block[tuple(map(slice, corner, np.add(corner, self.chunks)))]
+            chunk = np.empty(self.chunks, np.float32)
+            if part.shape != chunk.shape:
+                chunk.fill(np.nan)
+            chunk[tuple(map(slice, part.shape))] = part
+            key = self._key(tuple((origin + corner) // self.chunks))
+            write_bytes(folder / key, _CODEC.encode(chunk))
+
+        corners = product(*(range(0, *pair) for pair in zip(block.shape, self.chunks, strict=True)))
+        with ThreadPoolExecutor(_WRITERS) as pool:
+            list(pool.map(write_chunk, corners))
+
+    def describe(self, x: NDArray, y: NDArray, crs: str | None, units: str, about: dict) -> None:
+        """Write the coordinates and metadata by which xarray and GDAL open the store."""
+        axes = self._time_axis()
+        if crs is None:
+            axes["lat"] = y, {"standard_name": "latitude", "units": "degrees_north"}
+            axes["lon"] = x, {"standard_name": "longitude", "units": "degrees_east"}
+        else:
+            axes["y"] = y, {"standard_name": "projection_y_coordinate"}
+            axes["x"] = x, {"standard_name": "projection_x_coordinate"}
+        mapping = {"crs_wkt": crs} if crs else {"grid_mapping_name": "latitude_longitude"}
+        shape = [values.size for values, _ in axes.values()]
+        metadata = {
+            ".zgroup": {"zarr_format": 2},
+            ".zattrs": {"Conventions": "CF-1.8", "provenance": json.dumps(about)},
+            f"{self.variable}/.zarray": _array(shape, list(self.chunks[-len(shape) :]), "<f4")
+            | {"compressor": _CODEC.get_config(), "fill_value": "NaN"},
+            f"{self.variable}/.zattrs": {"_ARRAY_DIMENSIONS": list(axes), "grid_mapping": "crs"}
+            | {"coordinates": "crs"}
+            | ({"units": units} if units else {}),
+        }
+        root = locate(self.location)
+        for name, (values, attributes) in (axes | {"crs": (np.array(0), mapping)}).items():
+            if isinstance(root, Path):
+                (root / name).mkdir(exist_ok=True)
+            write_bytes(root / name / "0", values.tobytes())
+            metadata[f"{name}/.zarray"] = _array([*values.shape], [*values.shape], values.dtype.str)
+            metadata[f"{name}/.zattrs"] = attributes | {"_ARRAY_DIMENSIONS": [name] * values.ndim}
+        for key, content in metadata.items():
+            write_json(root / key, content)
+        write_json(root / ".zmetadata", {"zarr_consolidated_format": 1, "metadata": metadata})
+
+    def _time_axis(self) -> dict[str, tuple[NDArray, dict]]:
+        if self.cadence in ("static", "normal"):
+            return {"month": (np.arange(1, 13), {})} if self.cadence == "normal" else {}
+        first = self.places.start // STEPS_A_YEAR[self.cadence]
+        attributes = {"units": f"days since {first:04}-01-01", "standard_name": "time"}
+        counts = np.arange(len(self.places))
+        if self.cadence == "daily":
+            return {"time": (counts, attributes | {"calendar": "all_leap"})}
+        start = np.datetime64(f"{first:04}", "M" if self.cadence == "monthly" else "Y")
+        days = (start + counts).astype("datetime64[D]") - start.astype("datetime64[D]")
+        return {"time": (days.astype(np.int64), attributes | {"calendar": "proleptic_gregorian"})}
+
+
+def _pieces(wanted: range, chunk: int, size: int) -> list[tuple[int, slice, slice]]:
+    """Along one axis: each chunk's number, the part of it wanted, and where that goes."""
+    start, stop = max(wanted.start, 0), min(wanted.stop, size)
+    pieces = []
+    for number in range(start // chunk, -(-stop // chunk)) if start < stop else ():
+        edge = number * chunk
+        low, high = max(start, edge), min(stop, edge + chunk)
+        there = slice(low - wanted.start, high - wanted.start)
+        pieces.append((number, slice(low - edge, high - edge), there))
+    return pieces
+
+
+def _array(shape: list[int], chunks: list[int], dtype: str) -> dict:
+    return {
+        "zarr_format": 2, "shape": shape, "chunks": chunks, "dtype": dtype, "order": "C",
+        "compressor": None, "filters": None, "fill_value": None,
+    }  # fmt: skip

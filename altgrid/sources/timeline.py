@@ -1,0 +1,181 @@
+"""Opening the files of one input, and working out which file holds each step."""
+
+import glob
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from altgrid.config.inputs import Cadence, Source
+from altgrid.errors import AltgridError
+from altgrid.sources import providers
+from altgrid.sources.field import NO_DATE, Field
+from altgrid.sources.formats import open_fields
+from altgrid.sources.formats.dates import date_by_name, dates_in
+from altgrid.sources.steps import LEAP_DAY, days_at, describe_date, positions
+from altgrid.years import MOST_YEARS
+
+Summary = dict[str, Any]
+
+
+class Files:
+    """The files of one input. Each is opened when it is first needed."""
+
+    def __init__(self, source: Source, names: Iterable[str], scratch: Path) -> None:
+        self.source, self.names, self._scratch = source, list(names), scratch
+        self._opened: dict[str, list[Field]] = {}
+        in_names = [set(dates_in(name.rsplit("/", 1)[-1])) for name in self.names]
+        self._shared_dates = set.intersection(*in_names)
+
+    def fields(self, names: Iterable[str]) -> list[Field]:
+        fields = []
+        for name in names:
+            if name not in self._opened:
+                opened = open_fields(name, self.source.raster, self._scratch)
+                for field in opened:
+                    self._complete(field, is_alone=len(self.names) == len(opened) == 1)
+                self._opened[name] = opened
+            fields += self._opened[name]
+        return fields
+
+    def summary(self, name: str) -> Summary:
+        """What must be remembered of a file so that it need not be opened again."""
+        fields = self.fields([name])
+        return {
+            "dates": [date for field in fields for date in field.step_dates[field.steps].tolist()],
+            "cadence": fields[0].cadence,
+            "variable": fields[0].variable,
+            "units": fields[0].units,
+            "provider": fields[0].provider,
+            "version": fields[0].version,
+            "synthetic": str(fields[0].attributes.get("synthetic")).lower() == "true",
+        }
+
+    def _complete(self, field: Field, is_alone: bool) -> None:
+        """Add what the run file, the file's name and its provider say about a field."""
+        raster = self.source.raster
+        field.units = raster.units or field.units
+        field.scale = raster.scale or field.scale
+        field.fills += [] if raster.nodata is None else [raster.nodata]
+        # A year in the name of a lone map is that of its survey or publication.
+        is_map = is_alone and field.count == 1 and not raster.cadence
+        if raster.cadence == "static" or (is_map and _never_varies(self.source)):
+            field.dates, field.cadence = None, "static"
+        elif field.dates is None and not (is_map and not glob.has_magic(raster.path)):
+            date_by_name(field, raster.cadence, self._shared_dates)
+        providers.amend(field, self.source)
+        if field.dates is None:
+            if field.count > 1:
+                raise AltgridError(
+                    f"{field.file} has {field.count} bands or steps and no dates for them. Choose "
+                    'a band with `variable`, or add cadence = "normal" for 12 monthly means.'
+                )
+            if not is_alone or raster.cadence not in (None, "static"):
+                raise AltgridError(
+                    f"{field.file} has no time axis, and no one date in its name such as 2020, "
+                    f"202001 or 20200131. Rename it, or narrow the path of {self.source.name}. "
+                    'The 12 files of a normal need cadence = "normal"; tiles must be merged first.'
+                )
+            field.cadence = "static"
+        if min(field.x.size, field.y.size) < 2 or not np.isfinite([*field.x, *field.y]).all():
+            raise AltgridError(
+                f"{field.file} is a single row or column, or lacks some coordinates, so its cell "
+                "size is unknown. Use a larger cut."
+            )
+
+
+def _never_varies(source: Source) -> bool:
+    return source.quantity in ("height", "mask", "classes")
+
+
+def cadence_of(source: Source, summaries: dict[str, Summary]) -> Cadence:
+    """The cadence of an input's files, which must agree in it and in their version."""
+    for key in ("version", "cadence"):
+        kinds = {entry[key]: name for name, entry in reversed(summaries.items()) if entry[key]}
+        if len(kinds) > 1 and not (key == "cadence" and source.raster.cadence):
+            examples = " and ".join(f"{name} is {kind}" for kind, name in kinds.items())
+            raise AltgridError(
+                f"Input {source.name} mixes files of more than one {key}: {examples}. The join "
+                f"would look like a change of climate. Keep one {key} for the whole series."
+            )
+    dates = np.unique([date for entry in summaries.values() for date in entry["dates"]])
+    if not dates.size:
+        raise AltgridError(
+            f"Input {source.name}: {source.raster.path} holds no daily or monthly means. "
+            "Download those."
+        )
+    cadence = source.raster.cadence or next(iter(kinds), None) or _by_spacing(source, dates)
+    if cadence != "static" and (source.quantity == "height" or "." in source.name):
+        raise AltgridError(
+            f"Input {source.name} must be one map, and {source.raster.path} is {cadence}. "
+            "Choose one file, band or date."
+        )
+    if cadence != "normal" and dates[-1] // 10000 - dates[0] // 10000 >= MOST_YEARS:
+        raise AltgridError(
+            f"Input {source.name}: {source.raster.path} runs from {dates[0] // 10000} to "
+            f"{dates[-1] // 10000}, and the limit is {MOST_YEARS} years. Cut it down."
+        )
+    return cadence
+
+
+def _by_spacing(source: Source, dates: np.ndarray) -> Cadence:
+    if dates.size == 1:
+        raise AltgridError(
+            f"Input {source.name}: {source.raster.path} has the one date "
+            f"{describe_date(dates[0], 'daily')}, which could stand for a day, a month or a year. "
+            'Add the other dates, or state the cadence: cadence = "static" uses it for all years.'
+        )
+    if np.unique(dates // 10000).size == dates.size:
+        return "annual"
+    if dates[-1] < 20000 and dates.size == 12:  # Normals are often dated in year 0 or 1.
+        return "normal"
+    gaps = np.diff(positions(dates, "daily"))
+    if np.median(gaps) >= 27:
+        return "monthly"
+    if gaps.min() > 2:
+        raise AltgridError(
+            f"Input {source.name}: {source.raster.path} has a step about every "
+            f"{np.median(gaps):.0f} days. Average it to months first, as with `cdo monmean`."
+        )
+    return "daily"
+
+
+def index_steps(
+    fields: list[Field], cadence: Cadence
+) -> tuple[dict[int, tuple[Field, int]], dict[int, str]]:
+    """By position: the field and step to read, and the fault of steps that are known to be bad."""
+    index: dict[int, tuple[Field, int]] = {}
+    faults = {}
+    for field in sorted(fields, key=lambda field: field.replaces):
+        if cadence == "daily" and field.calendar == "360_day":
+            raise AltgridError(
+                f"{field.file} is daily in a 360-day calendar, which has no real dates. Average "
+                "it to months, or convert it with xarray's convert_calendar."
+            )
+        if not field.steps.size:
+            continue
+        dates = field.step_dates
+        places = positions(dates, cadence)
+        is_real = (days_at(places, cadence) > 0) | (places % 366 != LEAP_DAY)
+        for step in field.steps[is_real[field.steps]].tolist():
+            place = int(places[step])
+            if cadence != "daily" and field.faulty is not None and field.faulty[step]:
+                faults[place] = field.fault
+            elif place in index and index[place][0].replaces == field.replaces:
+                raise _repeated(index[place][0], field, int(dates[step]), cadence)
+            else:
+                index[place] = (field, step)
+    return index, faults
+
+
+def _repeated(first: Field, second: Field, date: int, cadence: Cadence) -> AltgridError:
+    when = describe_date(date, cadence) if date != NO_DATE or cadence != "static" else "the map"
+    if first is second:
+        return AltgridError(
+            f"{first.file} has more than one step for {when}. Remove repeated times, or average "
+            "hourly data to days first, as with `cdo daymean`."
+        )
+    return AltgridError(
+        f"{first.file} and {second.file} both hold {when}. Remove one, or narrow the path."
+    )

@@ -51,18 +51,29 @@ def write_bytes(path: Location, content: bytes) -> None:
         path.write_bytes(content)  # Object stores publish a key in one step.
 
 
-def write_json(path: Location, content: Any) -> None:
-    write_bytes(path, json.dumps(content, indent=1, ensure_ascii=False).encode() + b"\n")
+def write_json(path: Location, content: Any, indent: int | None = 1) -> None:
+    write_bytes(path, json.dumps(content, indent=indent, ensure_ascii=False).encode() + b"\n")
 
 
-def read_json(path: Location) -> Any:
-    """Read a JSON file that altgrid wrote."""
+def read_json(path: Location, format_version: int | None = None) -> Any:
+    """Read a JSON file that altgrid wrote, refusing one of a format that is not known here."""
     try:
-        return json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes())
     except ValueError as error:
         raise DamagedError(
             f"{path} is damaged ({error}). Restore it, or delete it and rerun the step."
         ) from error
+    if format_version and content.get("format_version") != format_version:
+        raise AltgridError(
+            f"{path} has format version {content.get('format_version')} and this altgrid reads "
+            f"{format_version}. Upgrade altgrid."
+        )
+    return content
+
+
+def make_folder(path: Location) -> None:
+    if isinstance(path, Path):  # Object stores have no folders.
+        path.mkdir(parents=True, exist_ok=True)
 
 
 def own_folder(path: Location) -> Location:
@@ -74,8 +85,7 @@ def own_folder(path: Location) -> Location:
                 f"{path} exists and altgrid did not create it, so it is left alone. "
                 "Move it, or choose another output folder."
             )
-        if isinstance(path, Path):
-            path.mkdir(parents=True, exist_ok=True)
+        make_folder(path)
         mark.write_bytes(b"")
     return path
 

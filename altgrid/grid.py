@@ -62,11 +62,14 @@ class Grid:
     def lon_of(self, columns: ArrayLike) -> NDArray[np.float64]:
         return self.west + (np.asarray(columns) + 0.5) / self.cells_per_degree
 
+    def own_longitude(self, lon: ArrayLike) -> NDArray[np.float64]:
+        """Longitudes moved by whole turns to lie nearest the grid."""
+        lon = np.asarray(lon, float)
+        return lon - 360 * np.round((lon - self.west - self.columns * self.step / 2) / 360)
+
     def cell_of(self, lat: ArrayLike, lon: ArrayLike) -> tuple[NDArray, NDArray]:
         """The row and column that hold each point, in either longitude convention."""
-        half_width = self.columns / self.cells_per_degree / 2
-        eastward = np.asarray(lon, float) - self.west
-        eastward = eastward - 360 * np.round((eastward - half_width) / 360)
+        eastward = self.own_longitude(lon) - self.west
         southward = self.north - np.asarray(lat, float)
         # Rounding keeps a point typed on a cell edge from falling either way by float error.
         rows, columns = (

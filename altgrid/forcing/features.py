@@ -1,0 +1,151 @@
+"""Annual features at cells of the grid. Training points and map tiles both come through here."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from altgrid.forcing.catalogue import Forcing
+from altgrid.forcing.places import COMMON_YEAR, Places
+from altgrid.forcing.terrain import TERRAIN_UNITS, halo, terrain
+from altgrid.grid import KM_PER_DEGREE
+from altgrid.physics import thaw
+from altgrid.physics.degree_days import calendar_sums
+
+Annual = NDArray[np.float32]
+"""(cell, year), or (cell, 1) for what does not change."""
+
+_JULY = {12: 6, 366: 182}
+
+
+class Patch:
+    """The features of a compact set of cells, each computed when first asked for."""
+
+    def __init__(self, forcing: Forcing, rows: NDArray, columns: NDArray) -> None:
+        self.forcing, self.rows, self.columns = forcing, rows, columns
+        self.places = Places.of_cells(forcing.run.grid, rows, columns)
+        self._known: dict[str, tuple[range, Annual]] = {}
+
+    def annual(self, name: str, years: range) -> Annual:
+        if not self.forcing.varies(name):
+            years = COMMON_YEAR
+        held = self._known.get(name, (range(0),))[0]
+        if years[0] not in held or years[-1] not in held:
+            held = years
+            self._known |= {
+                key: (years, found) for key, found in self._compute(name, years).items()
+            }
+        return self._known[name][1][:, years.start - held.start : years.stop - held.start]
+
+    def mean(self, name: str, years: range) -> NDArray[np.float32]:
+        return self.annual(name, years).mean(axis=1, dtype=float).astype(np.float32)
+
+    def mean_ttop(self, years: range) -> NDArray[np.float32]:
+        """TTOP of the mean degree days, which is how a permafrost boundary is drawn."""
+        return self._ttop(self.mean("ddt", years)[:, None], self.mean("ddf", years)[:, None])[:, 0]
+
+    def _compute(self, name: str, years: range) -> dict[str, Annual]:
+        given = self.forcing.layers
+        if name in given or name in self.forcing.run.corrections:
+            return {name: self._annual_mean(name, years)}
+        if name in ("ddt", "ddf"):
+            together = self._degree_days(years)
+        elif name in TERRAIN_UNITS:
+            together = self._terrain()
+        else:
+            together = {name: self._physics(name, years)}
+        return {key: values for key, values in together.items() if key not in given}
+
+    def _annual_mean(self, name: str, years: range, wave: Callable | None = None) -> Annual:
+        """The mean over days, of the series or of its product with a yearly wave."""
+        means = np.empty((len(self.places), len(years)), np.float32)
+        for piece in self.forcing.series(name).pieces(self.places, years):
+            weights = piece.days / piece.days.sum(axis=0)
+            if wave:
+                weights *= wave(2 * np.pi * (weights.cumsum(axis=0) - weights / 2))
+            means[piece.cells, piece.years] = _weighted_sum(piece.values, weights)
+        return means
+
+    def _degree_days(self, years: range) -> dict[str, Annual]:
+        options = self.forcing.run.degree_days
+        series = self.forcing.series("surface_temperature")
+        spread = options.daily_spread if series.steps == 12 else 0.0
+        before = int(options.winter == "before")
+        read = range(years.start - before, years.stop + 1 - before)
+        sums = np.empty((3, len(self.places), len(read)), np.float32)
+        for piece in series.pieces(self.places, read):
+            sums[:, piece.cells, piece.years] = calendar_sums(
+                piece.values, piece.days, _JULY[series.steps], spread
+            )
+        thawing, until_june, from_july = sums
+        return {
+            "ddt": thawing[:, before : before + len(years)].copy(),
+            "ddf": from_july[:, :-1] + until_june[:, 1:],
+        }
+
+    def _physics(self, name: str, years: range) -> Annual:
+        if name == "ttop":
+            return self._ttop(self.annual("ddt", years), self.annual("ddf", years))
+        if name == "amplitude":  # Of the first harmonic.
+            waves = (self._annual_mean("surface_temperature", years, f) for f in (np.sin, np.cos))
+            return 2 * np.hypot(*waves)
+        thawed, density = self._soil("thawed_conductivity"), self._soil("density")
+        ice = self._soil("water") - self._soil("unfrozen_water")
+        if name == "stefan":
+            return thaw.stefan(
+                np.ascontiguousarray(self.annual("ddt", years)), thawed, density, ice
+            )
+        wave = (
+            self.annual(part, years).astype(float) for part in ("surface_temperature", "amplitude")
+        )
+        frozen, capacity = self._soil("frozen_conductivity"), self._soil("heat_capacity")
+        return thaw.kudryavtsev(*wave, thawed, frozen, capacity, density, ice).astype(np.float32)
+
+    def _ttop(self, ddt: Annual, ddf: Annual) -> Annual:
+        thawed, frozen = self._soil("thawed_conductivity"), self._soil("frozen_conductivity")
+        ddt, ddf = np.ascontiguousarray(ddt), np.ascontiguousarray(ddf)
+        return thaw.ttop(ddt, ddf, thawed, frozen, np.float32(365.25))
+
+    def _soil(self, quantity: str) -> Any:
+        """One number, or one for each cell; NaN where the soil map has no listed class."""
+        soil = self.forcing.run.soil
+        if not soil.map:
+            return np.float32(getattr(soil.properties_of(soil.order), quantity))
+        values = np.full((len(self.places), 1), np.nan, np.float32)
+        for code, order in soil.classes.items():
+            values[self.soil_codes == code] = getattr(soil.properties_of(order), quantity)
+        return values
+
+    @cached_property
+    def soil_codes(self) -> NDArray[np.float32]:
+        return self.places.static(self.forcing.layers["soil.map"], nearest=True)
+
+    def _terrain(self) -> dict[str, Annual]:
+        grid = self.forcing.run.grid
+        radius = halo(grid)
+        top, left = self.rows.min() - radius, self.columns.min() - radius
+        rows, columns = np.mgrid[
+            top : self.rows.max() + radius + 1, left : self.columns.max() + radius + 1
+        ]
+        around = Places.of_cells(grid, rows.ravel(), columns.ravel())
+        elevation = around.static(self.forcing.layers["elevation"]).reshape(rows.shape)
+        height = 1000 * KM_PER_DEGREE * grid.step
+        widths = height * np.cos(np.radians(grid.lat_of(self.rows)))
+        found = terrain(elevation, self.rows - top, self.columns - left, radius, height, widths)
+        return dict(zip(TERRAIN_UNITS, found[..., None], strict=True))
+
+
+@njit(nogil=True, cache=True)
+def _weighted_sum(values: NDArray, weights: NDArray) -> NDArray:
+    """Over the steps of (cell, step, year), always in the same order."""
+    total = np.zeros((values.shape[0], values.shape[2]), np.float32)
+    for cell in range(values.shape[0]):
+        out = total[cell]
+        for step in range(values.shape[1]):
+            series, weight = values[cell, step], weights[step]
+            for year in range(len(out)):
+                out[year] += series[year] * weight[year]
+    return total

@@ -1,0 +1,94 @@
+"""A compact set of places, and where they fall in each input."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from altgrid.forcing.regrid import add_regridded, fractional_index
+from altgrid.grid import Grid
+from altgrid.sources.layer import Layer
+
+COMMON_YEAR = range(2001, 2002)  # Stands in where nothing varies by year.
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The window of a layer that some places need, and their fractional indices in it."""
+
+    rows: slice
+    columns: slice
+    y: NDArray
+    x: NDArray
+
+    @property
+    def size(self) -> int:
+        return (self.rows.stop - self.rows.start) * (self.columns.stop - self.columns.start)
+
+
+class Places:
+    """Places at `lat[rows]`, `lon[columns]`. Cells of a grid share their few coordinates."""
+
+    def __init__(self, lat: NDArray, lon: NDArray, rows: NDArray, columns: NDArray) -> None:
+        self._lat, self._lon, self._rows, self._columns = lat, lon, rows, columns
+        self._footprints: dict[tuple, Footprint] = {}
+
+    @classmethod
+    def of_cells(cls, grid: Grid, rows: NDArray, columns: NDArray) -> "Places":
+        top, left = rows.min(), columns.min()
+        lat = grid.lat_of(np.arange(top, rows.max() + 1))
+        lon = grid.lon_of(np.arange(left, columns.max() + 1))
+        return cls(lat, lon, rows - top, columns - left)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def footprint(self, layer: Layer, nearest: bool = False) -> Footprint:
+        geometry = (layer.crs, layer.x.tobytes(), layer.y.tobytes(), nearest)
+        if geometry not in self._footprints:
+            self._footprints[geometry] = self._locate(layer, nearest)
+        return self._footprints[geometry]
+
+    def static(self, layer: Layer, nearest: bool = False) -> NDArray[np.float32]:
+        """The values of a layer that has no time axis."""
+        footprint = self.footprint(layer, nearest)
+        window = layer.read(COMMON_YEAR, footprint.rows, footprint.columns)[0, 0]
+        values = np.zeros((len(self), 1), np.float32)
+        source = np.array(window[..., None], np.float32, order="C")
+        add_regridded(values, source, np.isnan(source[..., 0]), footprint.y, footprint.x)
+        return values[:, 0]
+
+    def _locate(self, layer: Layer, nearest: bool) -> Footprint:
+        if layer.crs is None:
+            rows, y = _window(layer.y, self._lat, nearest)
+            columns, x = _window(layer.x, self._lon, nearest)
+            return Footprint(rows, columns, y[self._rows], x[self._columns])
+        east, north = _projection(layer.crs)(self._lon[self._columns], self._lat[self._rows])
+        (rows, y), (columns, x) = _window(layer.y, north, nearest), _window(layer.x, east, nearest)
+        return Footprint(rows, columns, y, x)
+
+
+def _window(centres: NDArray, targets: NDArray, nearest: bool) -> tuple[slice, NDArray]:
+    position = fractional_index(centres, targets)
+    if nearest:
+        position = np.floor(position + 0.5)
+    inside = position[~np.isnan(position)]
+    first, last = (int(inside.min()), int(np.ceil(inside.max()))) if inside.size else (0, 0)
+    return slice(first, last + 1), position - first
+
+
+@cache
+def _projection(crs: str) -> Any:
+    from pyproj import Transformer  # Slow to import, and most inputs are in degrees.
+
+    return Transformer.from_crs("EPSG:4326", crs, always_xy=True).transform
+
+
+def neighbourhoods(rows: NDArray, columns: NDArray, size: int = 256) -> Iterator[NDArray]:
+    """Indices of scattered cells, in groups compact enough to read a window for."""
+    _, square = np.unique(np.stack([rows // size, columns // size]), axis=1, return_inverse=True)
+    for number in np.unique(square):
+        yield np.flatnonzero(square == number)

@@ -1,0 +1,68 @@
+"""Bilinear interpolation that neither spreads nor invents missing data.
+
+A target cell is missing exactly when the source cell that holds its centre is. Other missing
+neighbours give up their weight to those that are present.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+_SNAP = 1e-3  # Coordinates stored as float32 are about this far off a 30″ cell's centre.
+
+
+def fractional_index(centres: NDArray, targets: NDArray) -> NDArray:
+    """Where targets lie along ascending cell centres; NaN beyond the outer cells' edges."""
+    if len(centres) == 1:
+        return np.zeros(targets.shape)
+    position = np.interp(targets, centres, np.arange(len(centres), dtype=float))
+    nearest = np.round(position)
+    position = np.where(np.abs(position - nearest) < _SNAP, nearest, position)
+    before = (centres[0] - targets) / (centres[1] - centres[0])
+    beyond = (targets - centres[-1]) / (centres[-1] - centres[-2])
+    return np.where(np.maximum(before, beyond) <= 0.5 + _SNAP, position, np.nan)
+
+
+@njit(inline="always")
+def _neighbours(position: float) -> tuple[int, int, np.float32]:
+    """The nearest index, the other one, and the other's weight."""
+    near = int(position + 0.5)
+    offset = position - near
+    return near, near + (offset > 0) - (offset < 0), np.float32(abs(offset))
+
+
+@njit(inline="always")
+def _without_gaps(values: tuple, weights: tuple) -> np.float32:
+    total = present = np.float32(0)
+    for corner in range(4):
+        if corner == 0 or not np.isnan(values[corner]):
+            total += weights[corner] * values[corner]
+            present += weights[corner]
+    return total / present
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def add_regridded(total: NDArray, source: NDArray, gaps: NDArray, y: NDArray, x: NDArray) -> None:
+    """Add `source` (y, x, time) at fractional indices to `total` (cell, time).
+
+    `gaps` marks the source cells that are ever NaN. Time is innermost so that it vectorises.
+    """
+    one = np.float32(1)
+    for cell in range(len(total)):
+        out = total[cell]
+        if np.isnan(y[cell]) or np.isnan(x[cell]):
+            out[:] = np.nan
+            continue
+        y0, y1, dy = _neighbours(y[cell])
+        x0, x1, dx = _neighbours(x[cell])
+        a, b, c, d = source[y0, x0], source[y0, x1], source[y1, x0], source[y1, x1]
+        wa, wb, wc, wd = (one - dy) * (one - dx), (one - dy) * dx, dy * (one - dx), dy * dx
+        if gaps[y0, x1] or gaps[y1, x0] or gaps[y1, x1]:
+            for t in range(len(out)):
+                value = wa * a[t] + wb * b[t] + wc * c[t] + wd * d[t]
+                if np.isnan(value):
+                    value = _without_gaps((a[t], b[t], c[t], d[t]), (wa, wb, wc, wd))
+                out[t] += value
+        else:
+            for t in range(len(out)):
+                out[t] += wa * a[t] + wb * b[t] + wc * c[t] + wd * d[t]

@@ -1,3 +1,98 @@
-"""Commands."""
+"""Commands that bring data in from outside: downloads, and calibration to stations."""
 
-COMMANDS: tuple = ()
+import json
+from typing import Any, Literal
+
+import altgrid
+
+
+def fetch(
+    run_file: str, *, dry_run: bool = False, tries: int = 5, years_per_request: int = 10
+) -> None:
+    """Download the region and years that a run file needs, and say what to get by hand.
+
+    Parameters
+    ----------
+    run_file
+        The TOML run file. Files go to the paths that it names.
+    dry_run
+        List the requests and their sizes. Nothing is contacted or written.
+    tries
+        How often to try each transfer.
+    years_per_request
+        The most years of ERA5-Land to ask for in one job.
+    """
+    plan = altgrid.fetch(
+        run_file, dry_run=dry_run, tries=tries, years_per_request=years_per_request
+    )
+    if dry_run:
+        for request in plan.requests:
+            print(f"{request.size / 1e6:9.2f} MB  {request.description}")
+        size = sum(request.size for request in plan.requests) / 1e6
+        print(f"{size:9.2f} MB  estimated in all, for {len(plan.requests)} requests")
+    files = sum(len(request.files) for request in plan.requests)
+    print(
+        f"{files} files {'to fetch' if dry_run else 'fetched'}, {len(plan.present)} already here."
+    )
+    if plan.by_hand:
+        print("Still to get by hand:", *plan.by_hand, sep="\n  ")
+
+
+def calibrate(
+    run_file: str,
+    *,
+    out: str,
+    stations: str | None = None,
+    section: Literal["surface_temperature", "precipitation"] = "surface_temperature",
+) -> None:
+    """Refit the temperature and precipitation corrections to weather stations.
+
+    Parameters
+    ----------
+    run_file
+        The TOML run file. Each section that has `stations` is refitted, and later steps use that.
+    out
+        The output folder. Results go to its calibration/.
+    stations
+        Try these records instead, without changing what later steps use.
+    section
+        The section to try them on.
+    """
+    for summary in altgrid.calibrate(run_file, out, stations=stations, section=section).values():
+        _show(summary)
+        if not summary["improved"]:
+            print("Refitting does not help at held-out stations, so the stated coefficients stay.")
+        elif stations is None:
+            print("train, build and run use the refitted coefficients.")
+        else:
+            from altgrid.files import locate
+
+            line = f"stations = {json.dumps(str(locate(stations)), ensure_ascii=False)}"
+            print(f"This was a trial. To use it, add under [{section}] in the run file:\n  {line}")
+
+
+def _show(summary: dict[str, Any]) -> None:
+    synthetic = " (SYNTHETIC DATA)" * summary["synthetic"]
+    print(
+        f"[{summary['section']}] {summary['records']:,} {summary['cadence']} records of "
+        f"{summary['stations']} stations, {summary['years']}{synthetic}"
+    )
+    stated, fitted = summary["stated"], summary["fitted"]
+    rows = [(name, stated["terms"][name], value) for name, value in fitted["terms"].items()]
+    rows.append(("intercept", stated["intercept"], fitted["intercept"]))
+    width = max(24, *(len(row[0]) + 2 for row in rows))
+    print(f"{'':{width}}{'stated':>10}{'refitted':>10}")
+    for name, old, new in rows:
+        print(f"{name:{width}}{old:10.4f}{new:10.4f}")
+    print(f"Errors in {summary['units']} for {summary['scored_years']}, each station held out:")
+    before, after = summary["scores"]["before"], summary["scores"]["held_out"]
+    for name, label in {"rmse": "RMSE", "mae": "MAE", "bias": "bias", "r2": "R²"}.items():
+        print(f"{label:{width}}{before[name]:10.3f}{after[name]:10.3f}")
+    for season, step in summary["sensor_steps"].items():
+        print(f"Step at the sensor change, {season}: {step:+.2f} K (kept out of the map)")
+    if summary["refit"] == "intercept":
+        print("Only the intercept was refitted. Slopes need monthly or daily records.")
+    print(f"Figure: {summary['figure']}")
+
+
+COMMANDS = (fetch, calibrate)

@@ -4,13 +4,12 @@ import csv
 import datetime
 import io
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from sys import intern
 
-import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook
 
 from altgrid.config.tables import Table
 from altgrid.errors import AltgridError, suggestion
@@ -18,7 +17,7 @@ from altgrid.files import Location, locate
 
 MOST_BYTES = 300_000_000  # About six million daily records.
 ROWS_ABOVE_HEADER = 200
-WORKBOOK_SUFFIXES = (".xls", ".xlsx", ".xlsm")
+WORKBOOK_SUFFIXES = (".xls", ".xlsx", ".xlsm", ".ods")
 SEPARATORS = ",\t;| "
 
 Row = tuple[int, list[str]]
@@ -112,18 +111,21 @@ def _split(path: Location, text: str, separator: str, *, strict: bool) -> Iterat
 
 def _workbook(path: Location, content: bytes) -> list[Sheet]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # About styles, which are not read.
-            frames = pd.read_excel(
-                io.BytesIO(content), sheet_name=None, header=None, dtype=object, na_filter=False
-            )
-    except Exception as error:  # Each engine has its own kinds.
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        pages = [(name, book.get_sheet_by_name(name)) for name in book.sheet_names]
+    except CalamineError as error:
         raise AltgridError(
-            f"{path} is not a readable Excel workbook ({error}). Save it again as .xlsx or .csv."
+            f"{path} is not a readable workbook ({error}). Save it again as .xlsx or .csv."
         ) from error
     sheets = []
-    for name, frame in frames.items():
-        rows = enumerate(([_as_text(cell) for cell in row] for row in frame.to_numpy()), 1)
-        sheets.append(Sheet(path.name, str(name), [row for row in rows if any(row[1])]))
+    for name, page in pages:
+        cells = [list(map(_as_text, row)) for row in page.to_python(skip_empty_area=False)]
+        # A site typed once, in a cell merged down over its years, belongs to all of them.
+        for (top, left), (bottom, right) in page.merged_cell_ranges or ():
+            if left == right and top < len(cells) and left < len(cells[top]):
+                for row in cells[top + 1 : bottom + 1]:
+                    row[left] = cells[top][left]
+        sheets.append(Sheet(path.name, name, [row for row in enumerate(cells, 1) if any(row[1])]))
     return sheets
 
 
@@ -131,7 +133,7 @@ def _as_text(cell: object) -> str:
     if isinstance(cell, datetime.date):
         return cell.isoformat()[:10]
     if isinstance(cell, float):
-        text = "" if cell != cell else repr(cell)
+        text = repr(cell).removesuffix(".0")
         # A stored 1.234 is a number for certain: a fourth decimal keeps it from looking like 1234.
         return text + "0" if re.search(r"\.\d{3}$", text) else text
     return str(cell).strip()

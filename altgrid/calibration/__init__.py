@@ -1,0 +1,1 @@
+"""Refitting the corrections of temperature and precipitation to weather stations."""

@@ -1,0 +1,166 @@
+"""`altgrid calibrate`: refit the corrections of temperature and precipitation to stations."""
+
+import logging
+from typing import Any
+
+from altgrid.calibration.applied import describe_inputs
+from altgrid.calibration.records import read_records, station_files
+from altgrid.calibration.refit import attach_terms, refit, require_stations
+from altgrid.config.run import Correction, Run, load_run
+from altgrid.config.tables import Stations
+from altgrid.engine.lock import exclusive
+from altgrid.errors import AltgridError, suggestion
+from altgrid.files import Location, PathLike, digest, locate, own_folder, read_json, write_json
+from altgrid.forcing.monthly import terms_at
+from altgrid.sources.ingest import ingest_sources
+from altgrid.sources.layer import Layer
+from altgrid.sources.tables import write_csv
+from altgrid.years import describe_years
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+
+
+def calibrate(
+    run_file: PathLike | Run,
+    out: PathLike,
+    *,
+    stations: Stations | PathLike | None = None,
+    section: str = "surface_temperature",
+) -> dict[str, dict[str, Any]]:
+    """Refit each correction that has `stations`, and return a summary of each by section.
+
+    Results go to `out`/calibration, and later steps use them. Passing `stations` here instead
+    tries those records on `section`: later steps ignore such a trial.
+    """
+    run, folder = load_run(run_file), locate(out)
+    corrections = _with_stations(run)
+    if stations is not None:
+        if section not in run.corrections:
+            raise AltgridError(
+                f"{run.path} has no {section}. {suggestion(section, run.corrections)}"
+            )
+        records = stations if isinstance(stations, Stations) else Stations(path=str(stations))
+        corrections = {section: (run.corrections[section], records)}
+    if not corrections:
+        raise AltgridError(
+            f'{run.path} names no station records. Add stations = "stations.csv" to '
+            "[surface_temperature] or [precipitation], or try some with --stations."
+        )
+    for name, (_, records) in corrections.items():
+        station_files(records, name)  # A wrong path is reported before the inputs are read.
+    needed = [name for entry, _ in corrections.values() for name in _inputs_read(run, entry)]
+    with exclusive(folder):
+        sources = [run.sources[name] for name in dict.fromkeys(needed)]
+        layers = ingest_sources(sources, run.grid, folder / "inputs")
+        return {
+            name: _summary(run, layers, folder, name, records, trial=stations is not None)
+            for name, (_, records) in corrections.items()
+        }
+
+
+def calibrated(run: Run, layers: dict[str, Layer], out: Location) -> Run:
+    """The run with refitted coefficients in place. Nothing is fitted again that is up to date."""
+    replaced = {}
+    for section, (correction, stations) in _with_stations(run).items():
+        summary = _summary(run, layers, out, section, stations)
+        if summary["improved"]:
+            update = summary["fitted"] | {"fitted_to": summary["fitted_to"]}
+            replaced[section] = correction.model_copy(update=update)
+    return run.model_copy(update=replaced)
+
+
+def _with_stations(run: Run) -> dict[str, tuple[Correction, Stations]]:
+    return {name: (c, c.stations) for name, c in run.corrections.items() if c.stations}
+
+
+def _inputs_read(run: Run, correction: Correction) -> list[str]:
+    heights = [f"{name}.orography" for name in correction.terms if run.inputs[name].orography]
+    return [*correction.terms, *heights, *(["elevation"] if heights else [])]
+
+
+def _summary(
+    run: Run,
+    layers: dict[str, Layer],
+    out: Location,
+    section: str,
+    stations: Stations,
+    *,
+    trial: bool = False,
+) -> dict[str, Any]:
+    folder, stem = own_folder(out / "calibration"), section + "-trial" * trial
+    path = folder / f"{stem}.json"
+    summary = read_json(path) if path.exists() else {}
+    if summary.get("format_version") != FORMAT_VERSION or summary["fingerprint"] != _fingerprint(
+        run, layers, section, stations, summary["station_years"]
+    ):
+        summary = _fit(run, layers, section, stations, folder, stem)
+        write_json(path, summary)  # Last, so that it vouches for the table and the figure.
+    before, after = (summary["scores"][stage]["rmse"] for stage in ("before", "held_out"))
+    errors = f"RMSE {before:.2f} before, {after:.2f} {summary['units']} at held-out stations"
+    if summary["improved"]:
+        log.info("[%s] refitted to %d stations: %s", section, summary["stations"], errors)
+    else:
+        log.warning("[%s] keeps its coefficients, as refitting does not help: %s", section, errors)
+    return summary | {"figure": str(folder / f"{stem}.png")}
+
+
+def _fingerprint(
+    run: Run, layers: dict[str, Layer], section: str, stations: Stations, years: list[int]
+) -> str:
+    correction = run.corrections[section]
+    files = station_files(stations, section) + ([locate(stations.sites)] if stations.sites else [])
+    return digest(
+        [(file.name, file.stat().st_size, file.stat().st_mtime) for file in files if file.exists()],
+        stations.model_dump(exclude={"path", "sites"}),
+        correction.model_dump(exclude={"stations"}),
+        [run.inputs[name].lapse_rate for name in correction.terms],
+        [layers[name].digest(years) for name in _inputs_read(run, correction)],
+        describe_inputs(correction, layers),
+        [run.grid, run.product.synthetic],
+    )
+
+
+def _fit(
+    run: Run,
+    layers: dict[str, Layer],
+    section: str,
+    stations: Stations,
+    folder: Location,
+    stem: str,
+) -> dict[str, Any]:
+    from altgrid.calibration.figure import calibration_figure  # Matplotlib is slow to import.
+    from altgrid.reporting.figure import save_figure
+
+    correction = run.corrections[section]
+    records = read_records(stations, section, run.grid)
+    station_years = sorted(map(int, records.frame["year"].unique()))
+    for name in correction.terms:
+        if years := layers[name].years:
+            reason = f"outside the years of {name}, {describe_years(years)}"
+            records.leave_out(~records.frame["year"].isin(years), reason)
+    require_stations(records)
+
+    frame = records.frame
+    span = range(frame["year"].min(), frame["year"].max() + 1)
+    places = frame.groupby(["lat", "lon", "elevation"], dropna=False, sort=False)
+    lat, lon, elevation = places.head(1)[["lat", "lon", "elevation"]].to_numpy(float).T
+    values = terms_at(run, layers, section, lat, lon, span, elevation=elevation)
+    attach_terms(records, section, values, places.ngroup().to_numpy(), span)
+    result = refit(records, section, correction, stations)
+
+    synthetic = run.product.synthetic or any(
+        layers[name].provenance.get("synthetic") for name in correction.terms
+    )
+    write_csv(result.scored.round(4), folder / f"{stem}.csv")
+    save_figure(calibration_figure(result, synthetic=synthetic), folder / f"{stem}.png")
+    summary = result.summary
+    return {
+        "format_version": FORMAT_VERSION,
+        "fingerprint": _fingerprint(run, layers, section, stations, station_years),
+        "station_years": station_years,
+        "synthetic": synthetic,
+        "fitted_to": f"{describe_inputs(correction, layers)} at {summary['stations']} stations "
+        f"({summary['source']}, {summary['cadence']}, {summary['years']})",
+    } | summary

@@ -1,3 +1,139 @@
-"""Commands."""
+"""The command for panels of boreholes."""
 
-COMMANDS: tuple = ()
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import altgrid
+
+Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+
+def panel(
+    *,
+    observations: str,
+    out: str,
+    climate: str | None = None,
+    temperature: str | None = None,
+    precipitation: str | None = None,
+    product: str | None = None,
+    first_test_year: int | None = None,
+    permutations: int = 999,
+    bootstraps: int = 5000,
+    only: Names = None,
+    leave_out: Names = None,
+    measurement_error: float = 0.05,
+    seed: int = 0,
+    units: str | None = None,
+    sheet: str | None = None,
+    sites: str | None = None,
+    encoding: str = "utf-8-sig",
+    climate_units: str | None = None,
+    climate_sheet: str | None = None,
+    temperature_variable: str | None = None,
+    temperature_units: str | None = None,
+    precipitation_variable: str | None = None,
+    precipitation_units: str | None = None,
+    synthetic: Annotated[bool, Parameter(negative="")] = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> None:
+    """Test what seasonal precipitation adds to estimates of ALT at monitored boreholes.
+
+    Parameters
+    ----------
+    observations
+        Annual ALT by site: a long table, or a wide workbook with a SITE sheet.
+    out
+        A folder of its own for the tables, the figures and report.html.
+    climate
+        A table of site, year, month, temperature and precipitation.
+    temperature
+        Gridded air temperature to sample at the sites instead: a file or a quoted pattern.
+    precipitation
+        Gridded precipitation to sample at the sites instead: a file or a quoted pattern.
+    product
+        A built map to score against the panel.
+    first_test_year
+        By default, the year after ten training years.
+    permutations
+        The number of sitewise circular shifts.
+    bootstraps
+        The number of resamples of sites.
+    only
+        The parts to run: core (always run), sensitivity, learners, thermal, transfer.
+    leave_out
+        Sites without which the core is run again. By default, those with MAGT above 0 °C.
+    measurement_error
+        The error of one ALT measurement in metres, which gains are set beside.
+    seed
+        Seeds the shifts, the resamples and the forests.
+    units
+        The unit of ALT, if its heading has none.
+    sheet
+        The workbook's sheet that holds ALT.
+    sites
+        A table of the sites' coordinates, if they are kept apart.
+    encoding
+        The encoding of text tables.
+    climate_units
+        The climate table's units, if its headings have none, such as "degC, mm".
+    climate_sheet
+        The workbook's sheet that holds the climate.
+    temperature_variable
+        The variable in the temperature files, if there are several.
+    temperature_units
+        Its units, if the files have none.
+    precipitation_variable
+        The variable in the precipitation files, if there are several.
+    precipitation_units
+        Its units, if the files have none.
+    synthetic
+        Label the results as coming from made-up data.
+    workers
+        The number of local cores to use.
+    scheduler
+        The address of a Dask scheduler to run the permutations and learners on.
+    """
+    from pydantic import ValidationError
+
+    from altgrid.config.inputs import Raster
+    from altgrid.config.tables import Table
+    from altgrid.corridor.findings import findings
+    from altgrid.files import locate
+
+    def described(kind: type, path: str | None, **keys: str | None) -> Any:
+        try:
+            return None if path is None else kind(path=path, **keys)
+        except ValidationError as error:
+            raise altgrid.AltgridError(f"{path}: {error.errors()[0]['msg']}") from error
+
+    study = altgrid.panel(
+        described(Table, observations, units=units, sheet=sheet, sites=sites, encoding=encoding),
+        described(Table, climate, units=climate_units, sheet=climate_sheet, encoding=encoding),
+        out,
+        temperature=described(
+            Raster, temperature, variable=temperature_variable, units=temperature_units
+        ),
+        precipitation=described(
+            Raster, precipitation, variable=precipitation_variable, units=precipitation_units
+        ),
+        product=product,
+        first_test_year=first_test_year,
+        permutations=permutations,
+        bootstraps=bootstraps,
+        only=only,
+        leave_out=leave_out,
+        measurement_error=measurement_error,
+        seed=seed,
+        synthetic=synthetic,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    if study.summary["synthetic"]:
+        print("SYNTHETIC DATA: no claim about real ground.")
+    print(*findings(study.summary), sep="\n")
+    print(f"The study is retrospective, not a forecast. Report: {locate(out) / 'report.html'}")
+
+
+COMMANDS = (panel,)

@@ -43,6 +43,11 @@ class Design:
         return np.isfinite(self.alt + self.previous) & self.has_climate
 
     @property
+    def thawed(self) -> Mask:
+        """Sites with a MAGT above 0 °C, which cannot stand for a thermal state of permafrost."""
+        return (self.sites["magt"] > 0).to_numpy()
+
+    @property
     def trend(self) -> Floats:
         """(site, year, 2): the terms of a quadratic in time."""
         elapsed = (self.years - self.years[0]).astype(float)
@@ -86,7 +91,7 @@ def study_design(records: Records, windows: Sequence[Window] = WINDOWS) -> Desig
             raise AltgridError(
                 f"The study needs at least {FEWEST_SITES} sites, each with ALT in two consecutive "
                 f"years and at least {FEWEST_YEARS} years with complete climate for that year and "
-                f"the {LONGEST_LAG + 1} before. Of {len(records.sites)} sites, {kept.sum()} qualify."
+                f"the {LONGEST_LAG + 1} before. It has {kept.sum()}."
             )
         if kept.all():
             return design

@@ -7,6 +7,7 @@ import pandas as pd
 
 from altgrid.corridor.arrays import Floats, Integers
 from altgrid.errors import AltgridError
+from altgrid.sources.tables.records import site_key as name_key
 
 LONGEST_LAG = 15
 MOST_YEARS = 150
@@ -37,8 +38,8 @@ def climate_years(observations: pd.DataFrame) -> range:
 
 
 def site_key(names: pd.Series | pd.Index) -> pd.Index:
-    """Names as they are matched between files: without regard to case or outer spaces."""
-    return pd.Index(names).astype(str).str.strip().str.casefold()
+    """Names as they are matched between files: "XDT-1" is "xdt 1"."""
+    return pd.Index([name_key(str(name)) for name in names], dtype=str)
 
 
 def site_attributes(observations: pd.DataFrame) -> pd.DataFrame:
@@ -50,7 +51,7 @@ def site_attributes(observations: pd.DataFrame) -> pd.DataFrame:
     twins = sites.index[site_key(sites.index).duplicated(keep=False)]
     if len(twins):
         raise AltgridError(
-            f"The site names {', '.join(twins)} differ only in case or spaces. "
+            f"The site names {', '.join(twins)} differ only in case, spaces or dashes. "
             "Spell each site one way, and give different sites different names."
         )
     return sites

@@ -1,6 +1,7 @@
 """Running a function over a Dask bag, in this process or on a cluster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import dask.bag
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 
+from altgrid.errors import AltgridError
 from altgrid.progress import progress
 
 if TYPE_CHECKING:
@@ -54,3 +56,17 @@ class Tasks:
 
             with Callback(posttask=count):
                 return bag.compute(**where)
+
+
+@contextmanager
+def tasks_on(scheduler: str | None, workers: int | None) -> Iterator[Tasks]:
+    """The scheduler named, else the client that the caller has open, else this machine."""
+    if workers is not None and workers < 1:
+        raise AltgridError(f"workers is {workers}. Ask for 1 or more.")
+    if scheduler is None and dask.config.get("scheduler", None) != "dask.distributed":
+        yield Tasks(workers=workers)
+        return
+    from altgrid.engine.cluster import connect
+
+    with connect(scheduler=scheduler, workers=workers) as client:
+        yield Tasks(client)

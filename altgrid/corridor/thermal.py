@@ -29,11 +29,6 @@ GB_50324 = {
 RAILWAY_SPLIT = {"Low temperature (below -1 °C)": -np.inf, "High temperature (from -1 °C)": -1.0}
 
 
-def thawed_sites(design: Design) -> Mask:
-    """A positive MAGT is not that of permafrost, so it cannot stand for a thermal state."""
-    return (design.sites["magt"] > 0).to_numpy()
-
-
 def classify(magt: Floats, classes: dict[str, float]) -> np.ndarray:
     return np.array(list(classes))[np.digitize(magt, list(classes.values())) - 1]
 

@@ -1,0 +1,49 @@
+"""Writing a study's tables, figures, summary and report to a folder."""
+
+from altgrid.corridor.report import Report
+from altgrid.corridor.study import FORMAT_VERSION, Study
+from altgrid.errors import AltgridError
+from altgrid.files import Location, own_folder, read_json, write_bytes, write_json
+from altgrid.sources.tables import write_csv
+
+REPORT, SUMMARY = "report.html", "summary.json"
+
+
+def earlier_files(folder: Location) -> list[str]:
+    """Claim the folder, and list what an earlier study wrote there."""
+    own_folder(folder)
+    if not (folder / SUMMARY).exists():
+        if any(not path.name.startswith(".") for path in folder.iterdir()):
+            raise AltgridError(
+                f"{folder} holds other results, which the study's report would replace. "
+                f"Give it a folder of its own, such as {folder / 'panel'}."
+            )
+        return []
+    summary = read_json(folder / SUMMARY)
+    if summary.get("format_version") != FORMAT_VERSION or "files" not in summary:
+        raise AltgridError(
+            f"{folder / SUMMARY} is not a panel summary of format {FORMAT_VERSION}. "
+            "Choose another output folder."
+        )
+    return summary["files"]
+
+
+def write_study(study: Study, folder: Location) -> None:
+    """Replace an earlier study in the folder, so that none of its tables outlives its summary."""
+    report, earlier = Report(study), earlier_files(folder)
+    tables = {f"{name}.csv": table for name, table in study.tables.items()}
+    pictures = {f"{name}.png": picture for name, picture in report.pictures.items()}
+    files = [REPORT, *tables, *pictures]
+    for path in list(folder.iterdir()):
+        if path.name in earlier:
+            path.unlink()
+    # Until the last line, the summary says only which files are ours to replace.
+    write_json(folder / SUMMARY, {"format_version": FORMAT_VERSION, "files": files})
+    label = {"synthetic": True} if study.summary["synthetic"] else {}
+    for name, table in tables.items():
+        write_csv(table.assign(**label), folder / name)
+    for name, picture in pictures.items():
+        write_bytes(folder / name, picture)
+    report.page.write(folder / REPORT)
+    study.summary["files"] = files
+    write_json(folder / SUMMARY, study.summary)

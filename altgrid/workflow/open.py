@@ -3,6 +3,7 @@
 import rioxarray  # noqa: F401  (gives the Dataset its `.rio` accessor)
 import xarray as xr
 
+from altgrid.access.product import open_store
 from altgrid.engine.editions import published
 from altgrid.files import PathLike
 
@@ -14,5 +15,4 @@ def open(product: PathLike) -> xr.Dataset:
 
         altgrid.open("out").alt.sel(time="2020").plot()
     """
-    store = published(product).store
-    return xr.open_zarr(store, consolidated=True, zarr_format=2, decode_coords="all")
+    return open_store(published(product).store, dask=True)

@@ -1,0 +1,1 @@
+"""Reading a product: by tile, at points, along routes, and into other formats."""

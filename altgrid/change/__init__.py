@@ -1,0 +1,1 @@
+"""Change through time: per cell, for regions, and whether there is a break."""

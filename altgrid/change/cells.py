@@ -1,0 +1,202 @@
+"""Slopes, the Mann-Kendall test and a change year for many series at once, compiled."""
+
+import math
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+
+FEWEST_YEARS = 3
+LEVEL = 0.05
+STATISTICS = (
+    "mean", "ols_slope", "sen_slope", "mann_kendall_p", "mann_kendall_p_uncorrected",
+    "change_year", "change_p",
+)  # fmt: skip
+
+LAGS = 3
+_NORMAL_975 = 1.959963984540054
+_FEW_ENOUGH_TO_SORT = 24
+
+kernel = njit(nogil=True, cache=True, error_model="numpy")
+
+
+def cell_statistics(years: ArrayLike, values: ArrayLike) -> dict[str, NDArray[np.float64]]:
+    """Each of `STATISTICS` for every row of `values`, which is (series, year).
+
+    Missing years are skipped. With fewer than three years only the mean is given.
+
+    >>> float(cell_statistics([2000, 2001, 2003], [[1.0, 1.5, 2.5]])["sen_slope"][0])
+    0.5
+    """
+    years, values = np.asarray(years, np.float64), np.ascontiguousarray(values, np.float64)
+    if values.shape[1:] != years.shape or (np.diff(years) <= 0).any():
+        raise ValueError("values need one column for each year, and the years must ascend")
+    results = np.full((len(values), len(STATISTICS)), np.nan)
+    _describe_all(years, values, results)
+    return dict(zip(STATISTICS, results.T, strict=True))
+
+
+@kernel
+def _describe_all(years: NDArray, values: NDArray, results: NDArray) -> None:
+    length = years.size
+    t, x = np.empty(2 * length), np.empty(2 * length)
+    slopes, scratch = np.empty(length * length), np.empty(length * length)
+    ranks = np.empty(length)
+    for cell in range(len(values)):
+        n = 0
+        for year in range(length):
+            if math.isfinite(values[cell, year]):
+                t[n], x[n] = years[year], values[cell, year]
+                n += 1
+        if n:
+            results[cell, 0] = x[:n].mean()
+        if n < FEWEST_YEARS:
+            continue
+        ols, scatter = _least_squares(t[:n], x[:n])
+        pairs = _pair_slopes(t, x, n, slopes)
+        sen = _median(pairs, ols, 8 * scatter / (t[n - 1] - t[0]), scratch)
+
+        variance = (n * (n - 1) * (2 * n + 5) - _rank(x[:n], ranks)) / 18
+        score = _count_up_to(pairs, 0.0) + _count_below(pairs, 0.0) - pairs.size
+        z = (abs(score) - 1) / math.sqrt(variance) if score else 0.0
+        change, change_p = _pettitt(ranks[:n])
+
+        for i in range(n):
+            x[i] -= (t[i] - t[0] + 1) * sen
+        _rank(x[:n], ranks)
+        results[cell, 1] = ols
+        results[cell, 2] = sen
+        results[cell, 3] = math.erfc(z / math.sqrt(2 * _variance_inflation(ranks[:n])))
+        results[cell, 4] = math.erfc(z / math.sqrt(2))
+        results[cell, 5] = t[change] if change_p < LEVEL else np.nan
+        results[cell, 6] = change_p
+
+
+@kernel
+def _least_squares(t: NDArray, x: NDArray) -> tuple[float, float]:
+    """The slope, and the root-mean-square scatter about the line."""
+    t_mean, x_mean = t.mean(), x.mean()
+    tt = tx = xx = 0.0
+    for i in range(t.size):
+        tt += (t[i] - t_mean) ** 2
+        tx += (t[i] - t_mean) * (x[i] - x_mean)
+        xx += (x[i] - x_mean) ** 2
+    return tx / tt, math.sqrt(max(xx - tx * tx / tt, 0.0) / t.size)
+
+
+@kernel
+def _pair_slopes(t: NDArray, x: NDArray, n: int, slopes: NDArray) -> NDArray:
+    """Pairs are taken round a circle, so every inner loop has the full length and vectorises."""
+    for i in range(n):
+        t[n + i], x[n + i] = t[i], x[i]
+    for lag in range(1, n // 2 + 1):
+        row, later_t, later_x = slopes[(lag - 1) * n :], t[lag:], x[lag:]
+        for i in range(n):
+            row[i] = (later_x[i] - x[i]) / (later_t[i] - t[i])
+    return slopes[: n * (n - 1) // 2]
+
+
+@kernel
+def _count_below(values: NDArray, limit: float) -> int:
+    count = 0
+    for i in range(values.size):
+        count += values[i] < limit
+    return count
+
+
+@kernel
+def _count_up_to(values: NDArray, limit: float) -> int:
+    count = 0
+    for i in range(values.size):
+        count += values[i] <= limit
+    return count
+
+
+@kernel
+def _median(values: NDArray, guess: float, spread: float, scratch: NDArray) -> float:
+    """The exact median. Counting is far cheaper than sorting, so it is bracketed by counts first.
+
+    `guess` and `spread` say roughly where the values lie, and affect only the speed.
+    """
+    left, right = (values.size - 1) // 2, values.size // 2
+    low, high, under_low, under_high = -np.inf, np.inf, 0, values.size
+    for _ in range(12):
+        count = _count_below(values, guess)
+        if count <= left:
+            low, under_low = guess, count
+        elif count > right:
+            high, under_high = guess, count
+        if under_high - under_low <= _FEW_ENOUGH_TO_SORT:
+            break
+        # Aim just past the middle, on the side where the bracket is still wide.
+        aim = left - 5 if left - under_low > under_high - right else right + 5
+        if math.isinf(high - low):
+            guess += spread * (aim - count) / values.size
+            spread *= 2
+        else:
+            guess = low + (high - low) * (aim - under_low) / (under_high - under_low)
+    kept = 0
+    for i in range(values.size):
+        scratch[kept] = values[i]
+        kept += (values[i] >= low) & (values[i] < high)
+    bracket = scratch[:kept]
+    return (_select(bracket, left - under_low) + _select(bracket, right - under_low)) / 2
+
+
+@kernel
+def _select(values: NDArray, position: int) -> float:
+    """The value that sorting would put at `position`."""
+    answer = np.inf
+    for i in range(values.size):
+        if values[i] < answer and _count_up_to(values, values[i]) > position:
+            answer = values[i]
+    return answer
+
+
+@kernel
+def _rank(x: NDArray, ranks: NDArray) -> int:
+    """Fills in ranks about their mean, ties averaged. Returns Kendall's tie term."""
+    ties = 0
+    for i in range(x.size):
+        smaller = equal = 0
+        for j in range(x.size):
+            smaller += x[j] < x[i]
+            equal += x[j] == x[i]
+        ranks[i] = smaller + (equal - x.size) / 2
+        ties += (equal - 1) * (2 * equal + 5)
+    return ties
+
+
+@kernel
+def _pettitt(ranks: NDArray) -> tuple[int, float]:
+    """The first position after the change, and Pettitt's (1979) p-value."""
+    n, total, largest, position = ranks.size, 0.0, 0.0, 0
+    for i in range(n - 1):
+        total += 2 * ranks[i]
+        if abs(total) > largest:
+            largest, position = abs(total), i + 1
+    return position, min(1.0, 2 * math.exp(-6 * largest**2 / (n**3 + n**2)))
+
+
+@kernel
+def _variance_inflation(ranks: NDArray) -> float:
+    """Hamed and Rao's (1998) factor, from the significant autocorrelations of detrended ranks.
+
+    It is never below 1: their factor can be tiny or negative by chance, which invents trends.
+    """
+    n, inflation = ranks.size, 1.0
+    variance = _lagged_product(ranks, 0)
+    for lag in range(1, min(LAGS, n - 1) + 1):
+        correlation = _lagged_product(ranks, lag) / variance
+        if abs(correlation) > _NORMAL_975 / math.sqrt(n):
+            weight = (n - lag) * (n - lag - 1) * (n - lag - 2) / (n * (n - 1) * (n - 2))
+            inflation += 2 * weight * correlation
+    return max(inflation, 1.0)
+
+
+@kernel
+def _lagged_product(x: NDArray, lag: int) -> float:
+    total = 0.0
+    for i in range(x.size - lag):
+        total += x[i] * x[i + lag]
+    return total

@@ -1,0 +1,132 @@
+"""trends.zarr and trends.json: their layout, and how a finished pair is published."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from pathlib import Path
+
+import dask.array
+import numpy as np
+import xarray as xr
+import zarr
+
+from altgrid.access.outputs import claim, is_ours, remove
+from altgrid.access.product import Product, open_store
+from altgrid.engine.layout import georeference
+from altgrid.files import Location, own_folder, read_json
+from altgrid.years import describe_years
+
+FORMAT_VERSION = 1
+STORE, SUMMARY, SERIES = "trends.zarr", "trends.json", "trends.csv"
+
+
+class Trend(IntEnum):
+    NOT_TESTED = 0
+    NOT_SIGNIFICANT = 1
+    THICKENING = 2
+    THINNING = 3
+
+
+VARIABLES = {
+    "mean": ("mean active-layer thickness", "m"),
+    "ols_slope": ("least-squares trend of active-layer thickness", "m year-1"),
+    "sen_slope": ("Sen's slope of active-layer thickness", "m year-1"),
+    "mann_kendall_p": ("Mann-Kendall p-value, corrected for ties and autocorrelation", "1"),
+    "mann_kendall_p_uncorrected": ("Mann-Kendall p-value, corrected for ties only", "1"),
+    "change_year": ("first year after Pettitt's change point, where its p is under 0.05", "1"),
+    "change_p": ("Pettitt's p-value", "1"),
+    "degrading_years": ("number of years that did not sustain permafrost", "1"),
+}
+_INHERITED = ("Conventions", "keywords", "synthetic", "calibration", "acknowledgment", "license")
+_SUMMARY_MARK, _STORE_MARK = b'"generator": "altgrid"', b"altgrid_trends_format_version"
+
+
+def saved_summary(product: Product, folder: Location) -> dict | None:
+    """The contents of trends.json, unless it is absent or describes another edition."""
+    if not (is_ours(folder / SUMMARY, _SUMMARY_MARK) and (folder / STORE / ".zmetadata").exists()):
+        return None
+    summary = read_json(folder / SUMMARY)
+    is_current = (summary["format_version"], summary["product"]) == (
+        FORMAT_VERSION,
+        product.identity,
+    )
+    return summary if is_current else None
+
+
+def open_trends(folder: Location) -> xr.Dataset:
+    return open_store(folder / STORE)
+
+
+def claim_trends(folder: Location) -> None:
+    claim(folder / SUMMARY, _SUMMARY_MARK)
+    claim(folder / SERIES, b"kind,group,year,mean_alt,")
+    claim(folder / STORE, _STORE_MARK, within=".zattrs")
+
+
+def discard_trends(folder: Location) -> None:
+    """The summary goes first and the store's signature last, so any remains are recognised."""
+    claim_trends(folder)
+    for path in (folder / SUMMARY, folder / SERIES, folder / STORE / ".zmetadata"):
+        remove(path)
+    if (folder / STORE).exists():
+        remove(folder / STORE / ".zgroup")
+        for variable in (*VARIABLES, "trend"):
+            remove(folder / STORE / variable)
+        remove(folder / STORE)
+
+
+@contextmanager
+def new_store(product: Product, folder: Location) -> Iterator[zarr.Group]:
+    """An empty store to fill. It replaces the folder's trends only if the block finishes."""
+    scratch = own_folder(folder / ".trends.partial")
+    try:
+        remove(scratch / STORE)
+        template = _template(product)
+        template.to_zarr(str(scratch / STORE), zarr_format=2, consolidated=True, compute=False)
+        yield zarr.open_group(str(scratch / STORE), mode="r+", zarr_format=2)
+        discard_trends(folder)
+        _move(scratch / STORE, folder / STORE)
+    finally:
+        remove(scratch)
+
+
+def _move(source: Location, target: Location) -> None:
+    if isinstance(source, Path):
+        source.rename(str(target))
+        return
+    # Object stores cannot rename. The keys that make a store readable are copied last.
+    source.fs.invalidate_cache()
+    keys = {key.removeprefix(source.path) for key in source.fs.find(source.path)}
+    first, last = ["/.zattrs"], ["/.zmetadata", "/.zgroup"]
+    for batch in (first, sorted(keys - {*first, *last}), last):
+        source.fs.copy(*([str(root) + key for key in batch] for root in (source, target)))
+
+
+def _template(product: Product) -> xr.Dataset:
+    source, years = product.dataset, describe_years(product.years)
+    empty = dask.array.zeros(product.grid.shape, chunks=source.alt.encoding["chunks"][1:])
+    variables = {
+        name: xr.Variable(
+            ("lat", "lon"), empty.astype(np.float32), {"long_name": long_name, "units": units}
+        )
+        for name, (long_name, units) in VARIABLES.items()
+    }
+    variables["trend"] = xr.Variable(
+        ("lat", "lon"),
+        empty.astype(np.uint8),
+        {
+            "long_name": "Mann-Kendall verdict at a false-discovery rate of 5 %",
+            "flag_values": [int(kind) for kind in Trend],
+            "flag_meanings": " ".join(kind.name.lower() for kind in Trend),
+        },
+    )
+    label = "SYNTHETIC: " if product.synthetic else ""
+    attributes = {key: source.attrs[key] for key in _INHERITED if key in source.attrs} | {
+        _STORE_MARK.decode(): FORMAT_VERSION,
+        "title": f"{label}Change in modelled active-layer thickness, {years}",
+        "summary": "Statistics of each cell's modelled series. They describe the model's output.",
+        "edition": product.edition.name,
+        "years": years,
+    }
+    coordinates = {axis: source[axis].variable for axis in ("lat", "lon")}
+    return georeference(xr.Dataset(variables, coordinates, attributes), product.grid)

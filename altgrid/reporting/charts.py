@@ -1,0 +1,135 @@
+"""The regional series, its break, and the model's held-out predictions."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from altgrid.reporting.figure import BLUE, GREEN, GREY, ORANGE, RED, new_figure
+from altgrid.reporting.findings import Summary, interval
+from altgrid.years import spans
+
+MOST_LINES = 8
+_MEAN_LABEL = "Mean active-layer thickness (m)"
+
+
+def regional_series(summary: Summary) -> Figure:
+    """The series with its fitted lines, above the p-values of the sliding t-test."""
+    sliding, test = summary["sliding_t_test"], summary["break_test"]
+    figure = new_figure(7.2, 5.4 if sliding else 4, synthetic=summary["synthetic"])
+    heights = [3, 1] if sliding else [1]
+    top, *below = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[
+        :, 0
+    ]
+    _plot(
+        top,
+        summary,
+        summary["region"]["mean_alt"],
+        color=BLUE,
+        marker="o",
+        ms=2.5,
+        label="Modelled",
+    )
+    _fitted_line(top, summary, summary["region"]["trend"], color="0.2", ls="--")
+    verdict = "Too few years for a break test"
+    if test and test["year"]:
+        top.axvline(test["year"], color=RED, lw=0.6)
+        _fitted_line(top, summary, test["before"], color=ORANGE)
+        _fitted_line(top, summary, test["after"], color=RED)
+        verdict = f"Break in {test['year']} (p = {test['p']:.2g})"
+    elif test:
+        verdict = f"No break (p = {test['p']:.2g})"
+    top.set_title(verdict, loc="left", fontsize=10)
+    _finish(top, summary, _MEAN_LABEL)
+    top.legend(fontsize=7.5, frameon=False)
+    for axes in below:
+        axes.semilogy(
+            sliding["years"], np.maximum(sliding["p"], 1e-12), color=GREY, marker="o", ms=2, lw=0.8
+        )
+        axes.axvline(sliding["year"], color=GREY, lw=0.6, ls=":")
+        axes.set_title(f"Sliding t-test: lowest p in {sliding['year']}", loc="left", fontsize=10)
+        _finish(axes, summary, "Unadjusted p")
+    [top, *below][-1].set_xlabel("Year")
+    return figure
+
+
+def permafrost_area(summary: Summary) -> Figure:
+    figure = new_figure(7.2, 3.2, synthetic=summary["synthetic"])
+    axes, region = figure.subplots(), summary["region"]
+    stable = np.full(len(summary["years"]), summary["stable"]["area_km2"])
+    for areas, colour, style, label in (
+        (region["mapped_area_km2"], GREY, "--", "Mapped"),
+        (region["permafrost_area_km2"], BLUE, "-", "Sustains permafrost that year"),
+        (stable, GREEN, ":", "Sustains it in every year"),
+    ):
+        _plot(axes, summary, np.divide(areas, 1000), color=colour, ls=style, label=label)
+    _finish(axes, summary, "Area (1,000 km²)")
+    axes.set_xlabel("Year")
+    figure.legend(loc="outside lower center", ncols=4, fontsize=7.5, frameon=False)
+    return figure
+
+
+def group_series(summary: Summary, groups: list[dict]) -> Figure:
+    """The largest groups, in the order given."""
+    groups = [group for group in groups if group["trend"]]
+    largest = sorted(np.argsort([-group["area_km2"] for group in groups])[:MOST_LINES])
+    figure = new_figure(7.2, 3.8, synthetic=summary["synthetic"])
+    axes = figure.subplots()
+    colours = colormaps["viridis"](np.linspace(0.9, 0, len(largest)))
+    for position, colour in zip(largest, colours, strict=True):
+        _plot(axes, summary, groups[position]["mean_alt"], color=colour)
+    legend = figure.legend(
+        axes.get_lines(), [groups[position]["name"][:30] for position in largest],
+        loc="outside right center", fontsize=7.5, frameon=False,
+    )  # fmt: skip
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    _finish(axes, summary, _MEAN_LABEL)
+    axes.set_xlabel("Year")
+    return figure
+
+
+def held_out(training: pd.DataFrame, synthetic: bool) -> Figure:
+    """Predicted against observed, one dot for each site."""
+    titles = {"held_out_site": "Sites held out", "held_out_block": "Blocks held out"}
+    sites = training.groupby("group")[["alt", *titles]].mean().dropna(axis=1, how="all")
+    top = 1.05 * sites.max().max()
+    figure = new_figure(7.2, 3.7 + 0.3 * synthetic, synthetic=synthetic)
+    for axes, column in zip(
+        figure.subplots(1, sites.shape[1] - 1, squeeze=False)[0], sites.columns[1:], strict=True
+    ):
+        axes.axline((0, 0), slope=1, color=GREY, lw=0.8)
+        axes.scatter(sites.alt, sites[column], s=12, color=BLUE, alpha=0.6, lw=0)
+        axes.set(xlim=(0, top), ylim=(0, top), aspect=1)
+        axes.set(xlabel="Observed thickness (m)", ylabel="Predicted thickness (m)")
+        axes.set_title(titles[column], loc="left", fontsize=10)
+    return figure
+
+
+def _plot(axes: Axes, summary: Summary, values: object, **style: object) -> None:
+    """A line that breaks where the product has no years."""
+    years = summary["years"]
+    series = pd.Series(values, years, float).reindex(range(years[0], years[-1] + 1))
+    axes.plot(series.index, series, lw=1.1, **style)
+
+
+def _fitted_line(axes: Axes, summary: Summary, trend: dict, **style: object) -> None:
+    years = np.array(
+        [y for y in summary["years"] if trend["first_year"] <= y <= trend["last_year"]]
+    )
+    label = f"{years[0]}–{years[-1]}: {100 * trend['rate']:+.2f} cm a year ({interval(trend)})"
+    axes.plot(
+        years, trend["mean"] + trend["rate"] * (years - years.mean()), lw=1.3, label=label, **style
+    )
+
+
+def _finish(axes: Axes, summary: Summary, label: str) -> None:
+    if summary["training_years"]:
+        for number, span in enumerate(spans(summary["years_outside_training"])):
+            name = None if number else "Outside the training years"
+            axes.axvspan(span[0] - 0.5, span[-1] + 0.5, color="0.93", lw=0, zorder=0, label=name)
+    axes.set(ylabel=label, xlim=(summary["years"][0] - 0.5, summary["years"][-1] + 0.5))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    axes.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,1 @@
+"""A part of the product in the formats that other programs read."""

@@ -1,0 +1,99 @@
+"""The contents of trends.json in words, for the terminal and the report."""
+
+from typing import Any
+
+from altgrid.change.breaks import FEWEST_YEARS_FOR_BREAK
+from altgrid.years import describe_years
+
+Summary = dict[str, Any]
+
+
+def interval(trend: dict) -> str:
+    return f"{100 * trend['ci_low']:.2f} to {100 * trend['ci_high']:.2f}"
+
+
+def rate(trend: dict) -> str:
+    return f"{100 * trend['rate']:+.2f} cm a year (95 % interval {interval(trend)})"
+
+
+def level(summary: Summary) -> str:
+    return (
+        f"Over {describe_years(summary['years'])} the area-weighted mean is "
+        f"{summary['mean']:.2f} m. The means of single cells run from {summary['minimum']:.2f} to "
+        f"{summary['maximum']:.2f} m."
+    )
+
+
+def overall_trend(summary: Summary) -> str:
+    return f"The modelled regional mean changes by {rate(summary['region']['trend'])}."
+
+
+def break_found(summary: Summary) -> str:
+    test = summary["break_test"]
+    if test is None:
+        return f"The series was not tested for a break, which takes {FEWEST_YEARS_FOR_BREAK} years."
+    p = f"p = {test['p']:.2g}, allowing for the search over years and for autocorrelation"
+    if test["year"] is None:
+        return f"No break is found: one straight line is enough ({p})."
+    change = "rate changes" if test["kind"] == "rate" else "level jumps"
+    return f"The {change} in {test['year']} ({p}): {_sides(test)}."
+
+
+def sliding_test(summary: Summary) -> str:
+    if (test := summary["sliding_t_test"]) is None:
+        return ""
+    return (
+        f"The sliding t-test (window {test['window']}) picks {test['year']}: {_sides(test)}. "
+        f"It picks a year in any series, so its p of {test['p_unadjusted']:.2g} is no evidence "
+        "of a break."
+    )
+
+
+def _sides(test: dict) -> str:
+    return f"{rate(test['before'])} before, and {rate(test['after'])} after"
+
+
+def significant_area(summary: Summary) -> str:
+    areas = summary["cells"]["area_km2"]
+    thickening, thinning = (
+        100 * areas[k] / sum(areas.values()) for k in ("thickening", "thinning")
+    )
+    return (
+        f"The trend is significant and thickening in {thickening:.1f} % of the area, and thinning "
+        f"in {thinning:.1f} % (Mann-Kendall, false-discovery rate 5 %)."
+    )
+
+
+def permafrost_area(summary: Summary) -> str:
+    areas, years = summary["region"]["permafrost_area_km2"], summary["years"]
+    return (
+        f"The mapped area whose climate sustains permafrost is {areas[0]:,.0f} km² in {years[0]} "
+        f"and {areas[-1]:,.0f} km² in {years[-1]}; {summary['stable']['area_km2']:,.0f} km² "
+        "sustain it in every year."
+    )
+
+
+def caution(summary: Summary) -> str:
+    """What the observations say about the modelled trend."""
+    sentences = [
+        "These tests describe model output, and the intervals leave out the model's error."
+    ]
+    if summary["calibration"] == "uncalibrated":
+        sentences.append("The product is uncalibrated: no observation checks its trend.")
+    elif holes := summary["boreholes"]:
+        sentences.append(
+            f"At {holes['sites']} boreholes the observed trend is {100 * holes['observed']:+.1f} "
+            f"cm a year; models that had not seen them give "
+            f"{100 * holes['modelled_sites_held_out']:+.1f}."
+        )
+    else:
+        sentences.append("No borehole record is at hand to check the trend against.")
+    if summary["training_years"] and (outside := summary["years_outside_training"]):
+        sentences.append(f"The training data do not reach {describe_years(outside)}.")
+    return " ".join(sentences)
+
+
+def all_findings(summary: Summary) -> list[str]:
+    label = ["SYNTHETIC DATA: no claim about real ground."] if summary["synthetic"] else []
+    parts = (level, overall_trend, break_found, sliding_test, significant_area, permafrost_area)
+    return label + [text for part in (*parts, caution) if (text := part(summary))]

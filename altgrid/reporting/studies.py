@@ -1,0 +1,65 @@
+"""What `validate` and `explain` wrote, if it is about the model behind the product."""
+
+import logging
+from io import BytesIO
+from typing import NamedTuple
+
+import pandas as pd
+
+from altgrid.access.product import Product
+from altgrid.files import read_json
+from altgrid.reporting.page import Page
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+MOST_ROWS, MOST_UNFOLDED_ROWS = 300, 14
+
+
+class Item(NamedTuple):
+    content: bytes
+    file: str
+    title: str
+    caption: str
+
+
+def read_study(product: Product, name: str) -> list[Item]:
+    folder = product.location / name
+    if product.model is None or not (folder / "index.json").exists():
+        return []
+    index = read_json(folder / "index.json", FORMAT_VERSION)
+    if index["model"] != product.model["id"]:
+        log.warning("%s is about another model, so the report leaves it out", folder)
+        return []
+    return [
+        Item(
+            (folder / item["file"]).read_bytes(),
+            f"{name}/{item['file']}",
+            item["title"],
+            item["caption"],
+        )
+        for item in index["items"]
+    ]
+
+
+def add_study(page: Page, items: list[Item]) -> None:
+    for item in items:
+        if item.file.endswith(".png"):
+            page.figure(item.content, item.title, item.caption)
+        else:
+            add_table(page, pd.read_csv(BytesIO(item.content)), item.title, item.caption, item.file)
+
+
+def add_table(
+    page: Page, table: pd.DataFrame, title: str, caption: str, file: str, digits: int = 3
+) -> None:
+    """A long table is folded away, and a very long one is left to its file."""
+    table = table.drop(columns="synthetic", errors="ignore")
+    table = table.rename(columns=lambda column: column.replace("_", " "))
+    if len(table) > MOST_ROWS:
+        caption += f" These are the first {MOST_ROWS} of the {len(table):,} rows; see {file}."
+    if len(table) <= MOST_UNFOLDED_ROWS:
+        page.table(table, title, caption, digits)
+    else:
+        with page.folded(f"Table: {title}"):
+            page.table(table.head(MOST_ROWS), "", caption, digits)

@@ -1,0 +1,73 @@
+"""The report's map with a year slider: its data, packed small, and its script."""
+
+import json
+import zlib
+from base64 import b64encode
+
+import numpy as np
+import xarray as xr
+from markupsafe import Markup
+from matplotlib import colormaps
+from matplotlib.colors import to_rgb
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from altgrid.grid import Grid
+from altgrid.reporting import maps
+from altgrid.reporting.page import Page, asset
+
+VARIABLES = ("alt", "alt_lower", "alt_upper", "extrapolation", "degrading")
+MOST_PIXELS, MOST_VALUES = 400_000, 17_000_000  # in a year, and in all
+
+
+def add_viewer(page: Page, yearly: xr.Dataset, status: NDArray, grid: Grid) -> None:
+    """`yearly` is an overview of `VARIABLES` on `grid`, and `status` is of its last year."""
+    mapped = np.isfinite(yearly.alt.values).any(axis=0)
+    cells = {name: array.values[:, mapped] for name, array in yearly.data_vars.items()}
+    layers = {
+        "alt": np.rint(100 * cells["alt"]),
+        "flags": (cells.get("extrapolation", 0) == 1) + 2 * (cells["degrading"] == 1),
+    }
+    if "alt_lower" in cells:  # Decimetres, rounded outward.
+        layers["lower"] = np.floor(10 * cells["alt_lower"])
+        layers["upper"] = np.ceil(10 * cells["alt_upper"])
+    low, high = maps.colour_limits(cells["alt"])
+    west, south, east, north = grid.bounds
+    data = {
+        "years": yearly.time.dt.year.values.tolist(),
+        "shape": grid.shape,
+        "bounds": grid.bounds,
+        "meridians": _ticks(west, east),
+        "parallels": _ticks(south, north),
+        "limits": [low, high],
+        "ticks": _ticks(low, high),
+        "palette": colormaps[maps.THICKNESS_COLOURS](range(256), bytes=True)[:, :3].tolist(),
+        "empty": {
+            int(value): [label, [round(255 * part) for part in to_rgb(colour)]]
+            for value, (label, colour) in maps.EMPTY_CELLS.items()
+        },
+        "status": _pack(np.where(mapped, 0, status).reshape(1, -1)),
+        "layers": {name: _pack(values) for name, values in layers.items()},
+    }
+    page.add(
+        '<style>{}</style>{}<script id="map-data" type="application/json">{}</script>'
+        "<script>{}</script>",
+        asset("viewer.css"),
+        asset("viewer.html"),
+        Markup(json.dumps(data, separators=(",", ":"))),  # It holds no text of the user's.
+        asset("viewer.js"),
+    )
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high).round(6)
+    return ticks[(ticks >= low - 1e-6) & (ticks <= high + 1e-6)].tolist()
+
+
+def _pack(values: NDArray) -> str:
+    """(year, cell) integers, -1 if missing, as changes from the year before, which deflate well."""
+    whole = np.clip(np.nan_to_num(values, nan=-1), -1, 16_000).astype(np.int16)
+    change = np.diff(whole, axis=0, prepend=np.int16(0))
+    unsigned = ((change << 1) ^ (change >> 15)).astype("<u2")
+    planes = unsigned.reshape(-1, 1).view(np.uint8).T
+    return b64encode(zlib.compress(planes.tobytes())).decode()

@@ -1,0 +1,85 @@
+"""`altgrid report`: one HTML file about a product, and its figures."""
+
+import logging
+from contextlib import suppress
+
+from altgrid import __version__
+from altgrid.access.outputs import claim, is_ours, remove
+from altgrid.access.product import Product
+from altgrid.change import store
+from altgrid.change.cells import FEWEST_YEARS
+from altgrid.engine.cluster import connect
+from altgrid.engine.lock import exclusive
+from altgrid.files import Location, PathLike, digest, own_folder, read_json, write_bytes, write_json
+from altgrid.reporting import maps, plates
+from altgrid.reporting.figure import png
+from altgrid.reporting.report import Report
+from altgrid.reporting.studies import read_study
+from altgrid.workflow.trends import NothingMappedError, write_trends
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_SIGNATURE = b'<meta name="generator" content="altgrid">'
+
+
+def report(
+    product: PathLike,
+    *,
+    out: PathLike | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Location:
+    """Write report.html and figures/ beside the product, or into `out`. Returns the report's path.
+
+    Uses the trends that are there if they are of this edition, and otherwise makes them.
+    Does nothing if all that the report shows is unchanged.
+    """
+    opened = Product.at(product)
+    folder = opened.output_folder(out)
+    path, record = folder / "report.html", folder / "figures" / "index.json"
+    with exclusive(folder):
+        claim(path, _SIGNATURE)
+        figures = own_folder(record.parent)
+        studies = [read_study(opened, name) for name in ("validation", "explanation")]
+        parts = [part for study in studies for item in study for part in item]
+        summary = store.saved_summary(opened, folder)
+        if _is_current(record, digest(__version__, opened.identity, summary, *parts), path):
+            log.info("%s is up to date", path)
+            return path
+
+        with connect(workers=workers, scheduler=scheduler) as client:
+            if summary is None and len(opened.years) >= FEWEST_YEARS:
+                with suppress(NothingMappedError):
+                    summary = write_trends(opened, folder, {}, None, None)
+            if summary is None:
+                store.discard_trends(folder)  # Any that are there belong to another edition.
+            views = plates.Views.read(
+                client, opened, store.open_trends(folder) if summary else None
+            )
+        drawn = plates.draw(opened, views, summary)
+        images = {name: png(drawn.pop(name), maps.DPI) for name in list(drawn)}
+        page = Report(opened, views, summary, images, *studies).page()
+
+        remove(record)
+        for name in plates.NAMES:
+            if name in images:
+                write_bytes(figures / f"{name}.png", images[name])
+            else:
+                remove(figures / f"{name}.png")
+        page.write(path)
+        contents = digest(__version__, opened.identity, summary, *parts)
+        write_json(
+            record,
+            {"format_version": FORMAT_VERSION, "contents": contents, "figures": list(images)},
+        )
+    log.info("Wrote %s, and its figures in %s", path, figures)
+    return path
+
+
+def _is_current(record: Location, contents: str, path: Location) -> bool:
+    if not (record.exists() and is_ours(path, _SIGNATURE)):
+        return False
+    saved = read_json(record, FORMAT_VERSION)
+    figures = (record.parent / f"{name}.png" for name in saved["figures"])
+    return saved["contents"] == contents and all(figure.exists() for figure in figures)

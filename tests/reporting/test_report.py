@@ -1,0 +1,130 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.keys import Keys
+
+import altgrid
+from altgrid.engine.cluster import connect
+from altgrid.reporting import maps, plates, viewer
+from altgrid.reporting.figure import new_figure, save_figure
+from tests.access.made_up import GRID, MODEL_ID, arrays, publish
+
+VALUES = arrays()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick():
+    """Small figures, and a thinned map whose stride does not divide the tiles."""
+    with (
+        connect(workers=2),
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr(maps, "DPI", 50)
+        patch.setattr(viewer, "MOST_PIXELS", 300)
+        yield
+
+
+def add_study(folder, model, title):
+    folder.mkdir()
+    (folder / "scores.csv").write_text("learner,rmse\n<b>trees</b>,0.5\n")
+    save_figure(new_figure(1, 1), folder / "plot.png")
+    items = [{"file": file, "title": title, "caption": ""} for file in ("scores.csv", "plot.png")]
+    (folder / "index.json").write_text(
+        json.dumps({"format_version": 1, "model": model, "items": items})
+    )
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    out = publish(tmp_path_factory.mktemp("report"))
+    add_study(out / "validation", MODEL_ID, "Learners compared")
+    add_study(out / "explanation", "another model", "Stale attribution")
+    return altgrid.report(out)
+
+
+@pytest.fixture(scope="module")
+def browser(report, tmp_path_factory):
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("chromium and chromedriver are not installed")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    for flag in ("headless", "no-sandbox", "disable-dev-shm-usage", "window-size=1200,1600"):
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    alone = shutil.copy(report, tmp_path_factory.mktemp("alone"))
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        browser.implicitly_wait(20)
+        browser.get(f"file://{alone}")
+        browser.find_element("css selector", "#viewer[data-ready]")
+        yield browser
+
+
+def hover(browser, row, column):
+    canvas = browser.find_element("id", "map")
+    across, down = (column / 3 + 0.5) / 20 - 0.5, (row / 3 + 0.5) / 14 - 0.5
+    offset = across * canvas.size["width"], down * canvas.size["height"]
+    webdriver.ActionChains(browser, duration=0).move_to_element_with_offset(
+        canvas, *offset
+    ).perform()
+    return browser.find_element("id", "reading").text
+
+
+def test_the_map_gives_the_products_values_for_the_year_on_the_slider(browser):
+    picture = "return document.getElementById('map').toDataURL()"
+    last, alt = browser.execute_script(picture), VALUES["alt"][:, 9, 54]
+    reading = hover(browser, 9, 54)
+    assert reading.startswith(f"{alt[-1]:.2f} m in 2020")
+    assert f"{np.floor(10 * alt[-1] - 5) / 10} to {np.ceil(10 * alt[-1] + 7.5) / 10} m" in reading
+    assert "Extrapolated" in reading and f"{GRID.lat[9]:g}°N, {GRID.lon[54]:g}°E" in reading
+    browser.find_element("id", "year").send_keys(Keys.HOME, Keys.RIGHT)
+    assert hover(browser, 30, 33).startswith(f"{VALUES['alt'][1, 30, 33]:.2f} m in 2002")
+    assert browser.execute_script(picture) != last
+    assert hover(browser, 21, 42).startswith("Excluded")
+    assert hover(browser, 36, 3).startswith("Outside the region")
+
+
+def test_the_page_stands_alone_without_errors(browser):
+    widths = browser.execute_script("return [...document.images].map(image => image.naturalWidth)")
+    assert len(widths) == 11 and all(widths)
+    assert browser.get_log("browser") == []
+    text = browser.find_element("tag name", "body").text
+    assert "Nobody <b>& Co</b>" in text and "<b>trees</b>" in text and "SYNTHETIC" in text
+
+
+def test_held_out_scores_lead_and_another_models_study_is_left_out(report):
+    html = report.read_text()
+    assert html.index("0.71 m") < html.index("Held-out scores") < html.index("Learners compared")
+    assert "Stale attribution" not in html and "No break is found" in html
+    assert "observed trend is +6.0 cm a year; models that had not seen them give +2.0" in html
+    saved = {path.stem for path in (report.parent / "figures").glob("*.png")}
+    assert saved == set(plates.NAMES) - {"zones"}
+
+
+def test_an_unchanged_report_is_kept_and_another_edition_leaves_nothing_stale(report, tmp_path):
+    out = shutil.copytree(report.parent, tmp_path / "out", symlinks=True)
+    written = (out / "report.html").stat().st_mtime_ns
+    assert altgrid.report(out).stat().st_mtime_ns == written
+    publish(out, [2019, 2020], trained=False)
+    html = altgrid.report(out).read_text()
+    assert "Uncalibrated" in html and "There are no trends" in html
+    assert "Learners compared" not in html and not list(out.glob("trends*"))
+    assert [path.name for path in (out / "figures").glob("*.png")] == ["latest.png"]
+
+
+def test_a_product_without_permafrost_still_has_a_report(tmp_path):
+    values = arrays(range(2001, 2004))
+    values["alt"][:], values["status"][:] = np.nan, 3
+    out = publish(tmp_path, range(2001, 2004), tile=64, trained=False, values=values)
+    assert "No cell has an estimate" in altgrid.report(out).read_text()
+
+
+def test_the_users_own_report_is_left_alone(report, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(altgrid.AltgridError, match="left alone"):
+        altgrid.report(report.parent, out=tmp_path)
+    assert (tmp_path / "report.html").read_text() == "mine"

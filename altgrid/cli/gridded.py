@@ -1,3 +1,59 @@
-"""Commands."""
+"""Commands for gridded inputs: converting them, looking at them, and making some up."""
 
-COMMANDS: tuple = ()
+import altgrid
+from altgrid.errors import AltgridError
+
+
+def demo(*, out: str = "altgrid-demo", workers: int | None = None) -> None:
+    """Run the whole job on synthetic inputs, with no network, and leave a report to look at.
+
+    Parameters
+    ----------
+    out
+        The folder for the inputs, the map and the report.
+    workers
+        How many worker processes to start.
+    """
+    report = altgrid.demo(out, workers=workers)
+    print(f"Open {report} in a browser. It shows SYNTHETIC DATA: no claim about real ground.")
+
+
+def ingest(run_file: str, *, out: str) -> None:
+    """Convert the gridded inputs to cropped Zarr, adding only what is new or changed.
+
+    Parameters
+    ----------
+    run_file
+        The TOML run file.
+    out
+        The output folder. The stores go to its inputs/.
+    """
+    layers = altgrid.ingest(run_file, out)
+    width = max(map(len, layers))
+    for name, layer in layers.items():
+        print(f"{name:{width}}  {layer.cadence:7}  {layer.units:7}  {layer.location}")
+
+
+def check(run_file: str, *, out: str) -> None:
+    """Show each gridded input's coverage, units, range and gaps, with pictures.
+
+    Parameters
+    ----------
+    run_file
+        The TOML run file.
+    out
+        The output folder. The page and pictures go to its check/.
+    """
+    checked = altgrid.check(run_file, out)
+    if checked.synthetic:
+        print("SYNTHETIC DATA: no claim about real ground")
+    if not checked.inputs.empty:
+        table = checked.inputs.rename(columns={"missing_percent": "missing %"})
+        print(table.replace("", "-").to_string(index=False, float_format="{:.4g}".format))
+    print(f"Pictures: {checked.page}")
+    if checked.problems:
+        raise AltgridError("\n".join(["these would stop a run:", *checked.problems]))
+    print("The gridded inputs have all that this run needs.")
+
+
+COMMANDS = (demo, ingest, check)

@@ -60,6 +60,10 @@ class Field:
     def step_dates(self) -> NDArray[np.int64]:
         return np.full(self.count, NO_DATE) if self.dates is None else self.dates
 
+    @property
+    def is_synthetic(self) -> bool:
+        return str(self.attributes.get("synthetic")).lower() == "true"
+
     def mentions(self, word: str) -> bool:
         """Whether the file's name or any attribute holds a lower-case word."""
         texts = [self.name, *(text for text in self.attributes.values() if isinstance(text, str))]

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from altgrid.config.inputs import Source
-from altgrid.errors import AltgridError
 from altgrid.files import Location, read_json, write_json
 from altgrid.grid import Grid
 from altgrid.sources.in_place import InPlace
@@ -31,17 +30,12 @@ class Manifest:
         """What was recorded under these settings, or an empty record."""
         if not path.exists():
             return cls(settings)
-        content = read_json(path)
-        version = content.pop("format_version", None) if isinstance(content, dict) else None
-        if version != FORMAT_VERSION:
-            raise AltgridError(
-                f"{path} has format_version {version} and this altgrid reads {FORMAT_VERSION}. "
-                "Upgrade altgrid, or delete the file to ingest that input again."
-            )
+        content = read_json(path, FORMAT_VERSION)
+        del content["format_version"]
         return cls(**content) if content["settings"] == settings else cls(settings)
 
     def save(self, path: Location) -> None:
-        write_json(path, {"format_version": FORMAT_VERSION} | vars(self))
+        write_json(path, {"format_version": FORMAT_VERSION} | vars(self), indent=None)
 
     @property
     def signatures(self) -> dict[str, str]:

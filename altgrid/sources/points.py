@@ -51,14 +51,15 @@ def sample_nearest(source: Source, lat: ArrayLike, lon: ArrayLike) -> pd.DataFra
                 values[rows] = _at_points(source, field, cadence, lat, lon)[in_file]
                 advance(1)
 
-    values = values.reshape(len(years), steps, lat.size)
+    yearly = values.reshape(len(years), steps, lat.size)
     is_real = step_days(years, cadence, has_leap_days(field.calendar for field in fields)) > 0
     months = (steps_of_month(month, cadence) for month in range(1, 13))
-    means = np.array([values[:, part].mean(1, where=is_real[:, part, None]) for part in months])
+    means = np.array([yearly[:, part].mean(1, where=is_real[:, part, None]) for part in months])
     labels = [range(lat.size), years, range(1, 13)]
     rows = pd.MultiIndex.from_product(labels, names=["point", "year", "month"])
     frame = pd.DataFrame({"value": means.T.ravel()}, index=rows).reset_index()
     frame.attrs["units"] = convert(source, fields[0], cadence).units
+    frame.attrs["synthetic"] = any(field.is_synthetic for field in fields)
     return frame
 
 

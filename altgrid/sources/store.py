@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from altgrid.config.inputs import Cadence
 from altgrid.errors import DamagedError
-from altgrid.files import locate, write_bytes, write_json
+from altgrid.files import locate, make_folder, write_bytes, write_json
 from altgrid.sources.steps import STEPS_A_YEAR
 
 _CODEC = Blosc("lz4", 5, Blosc.SHUFFLE)
@@ -81,8 +81,7 @@ class Store:
     def write(self, block: NDArray[np.float32], place: int, row: int, column: int) -> None:
         """Write a block that starts at a chunk's corner and ends at one or at the array's edge."""
         folder = locate(self.location) / self.variable
-        if isinstance(folder, Path):
-            folder.mkdir(exist_ok=True)
+        make_folder(folder)
         origin = np.array([place - self.places.start, row, column])
 
         def write_chunk(corner: tuple[int, ...]) -> None:
@@ -120,8 +119,7 @@ class Store:
         }
         root = locate(self.location)
         for name, (values, attributes) in (axes | {"crs": (np.array(0), mapping)}).items():
-            if isinstance(root, Path):
-                (root / name).mkdir(exist_ok=True)
+            make_folder(root / name)
             write_bytes(root / name / "0", values.tobytes())
             metadata[f"{name}/.zarray"] = _array([*values.shape], [*values.shape], values.dtype.str)
             metadata[f"{name}/.zattrs"] = attributes | {"_ARRAY_DIMENSIONS": [name] * values.ndim}

@@ -49,7 +49,7 @@ class Files:
             "units": fields[0].units,
             "provider": fields[0].provider,
             "version": fields[0].version,
-            "synthetic": str(fields[0].attributes.get("synthetic")).lower() == "true",
+            "synthetic": any(field.is_synthetic for field in fields),
         }
 
     def _complete(self, field: Field, is_alone: bool) -> None:

@@ -5,7 +5,6 @@ so an ingest that is killed at any moment leaves nothing that could be taken for
 """
 
 import logging
-import shutil
 import tempfile
 from collections.abc import Iterable
 from itertools import product
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from fsspec import url_to_fs
 
 from altgrid.config.inputs import Cadence, Source
 from altgrid.errors import AltgridError
@@ -117,14 +117,10 @@ def _years(entries: Iterable[dict], cadence: Cadence) -> set[int]:
 
 def _empty(location: Location) -> None:
     """Remove an outdated copy, but not the mark that makes the folder altgrid's."""
-    for path in list(location.iterdir()):
-        if not isinstance(path, Path):
-            if path.name != ".altgrid":
-                path.fs.rm(path.path, recursive=True)
-        elif path.is_dir():
-            shutil.rmtree(path)
-        elif path.name != ".altgrid":
-            path.unlink()
+    filesystem, root = url_to_fs(str(location))
+    for name in filesystem.ls(root, detail=False):
+        if not name.endswith("/.altgrid"):
+            filesystem.rm(name, recursive=True)
 
 
 def _read_years(

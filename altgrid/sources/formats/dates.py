@@ -103,7 +103,8 @@ def date_by_name(field: Field, cadence: Cadence | None, shared: set[tuple[int, C
     if cadence == "normal":
         numbers = re.findall(r"(?<!\d)(0?[1-9]|1[0-2])\.\w+$", field.name)
         if field.count == 12 or (field.count == 1 and numbers):
-            field.dates = (np.arange(1, 13) if field.count == 12 else np.int64(numbers)) * 100 + 1
+            months = np.arange(1, 13) if field.count == 12 else np.array([int(numbers[0])])
+            field.dates = months * 100 + 1
         return
     found = dates_in(field.name)
     found = [date for date in found if date not in shared] or found

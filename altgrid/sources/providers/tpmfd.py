@@ -1,4 +1,4 @@
-"""TPMFD, the Third Pole forcing. Its files have no time axis: the name holds the date and cadence."""
+"""TPMFD, the Third Pole forcing. Files have no time axis: their names hold the dates."""
 
 import re
 

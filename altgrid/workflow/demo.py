@@ -1,0 +1,29 @@
+"""`altgrid demo`: the whole job on synthetic inputs, with no network."""
+
+import logging
+from pathlib import Path
+
+import altgrid
+from altgrid.engine.lock import exclusive
+from altgrid.errors import AltgridError
+from altgrid.files import PathLike, locate
+from altgrid.synthetic import write_inputs
+
+log = logging.getLogger(__name__)
+
+
+def demo(out: PathLike = "altgrid-demo", *, workers: int | None = None) -> Path:
+    """Make up inputs in `out`/synthetic, map them into `out`, and return the report's path."""
+    folder = locate(out)
+    if not isinstance(folder, Path):
+        raise AltgridError(f"The demo writes NetCDF files, so {folder} must be a local folder.")
+    inputs = folder / "synthetic"
+    with exclusive(folder):
+        if not inputs.exists() and (folder / "inputs").exists():
+            raise AltgridError(
+                f"{folder} holds the work of another run, which the demo would replace. Choose "
+                "another folder with --out."
+            )
+        log.info("Synthetic inputs and their run file go to %s", inputs)
+        altgrid.run(write_inputs(inputs), out=folder, workers=workers)
+    return folder / "report.html"

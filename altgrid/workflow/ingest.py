@@ -1,0 +1,17 @@
+"""`altgrid ingest`: convert a run's gridded inputs to cropped Zarr."""
+
+from altgrid.config.run import Run, load_run
+from altgrid.engine.lock import exclusive
+from altgrid.files import PathLike, locate
+from altgrid.sources.ingest import ingest_sources
+from altgrid.sources.layer import Layer
+
+
+def ingest(run_file: PathLike | Run, out: PathLike) -> dict[str, Layer]:
+    """Bring `out`/inputs up to date, and return each input by name.
+
+    Every later step does this itself, so it is needed only to get the Zarr stores alone.
+    """
+    run, folder = load_run(run_file), locate(out)
+    with exclusive(folder):
+        return ingest_sources(run.sources.values(), run.grid, folder / "inputs")

@@ -83,6 +83,8 @@ def refit(
         observed=observed, before=before, held_out=held_out
     )[~other_sensor]
     errors = {name: scores(scored["observed"], scored[name]) for name in ("before", "held_out")}
+    by_station = (scored["held_out"] - scored["observed"]).groupby(scored["site"]).mean()
+    worst = by_station.abs().idxmax()
     fitted = stated.copy()
     fitted[free] += change[: len(free)]
     fitted = fitted.round(6)
@@ -104,6 +106,7 @@ def refit(
         },
         "sensor_steps": dict(zip(steps, change[len(free) :].tolist(), strict=True)),
         "scores": errors,
+        "worst_station": [worst, float(by_station[worst])],
         "improved": errors["held_out"]["rmse"] < errors["before"]["rmse"],
     }
     return Refit(summary, scored)

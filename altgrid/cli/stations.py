@@ -44,6 +44,9 @@ def calibrate(
     out: str,
     stations: str | None = None,
     section: Literal["surface_temperature", "precipitation"] = "surface_temperature",
+    units: str | None = None,
+    encoding: str | None = None,
+    min_elevation: float | None = None,
 ) -> None:
     """Refit the temperature and precipitation corrections to weather stations.
 
@@ -57,18 +60,44 @@ def calibrate(
         Try these records instead, without changing what later steps use.
     section
         The section to try them on.
+    units
+        Their unit, if their header has none.
+    encoding
+        Their encoding, if it is not UTF-8.
+    min_elevation
+        Leave out those lower than this, in m.
     """
-    for summary in altgrid.calibrate(run_file, out, stations=stations, section=section).values():
+    options = {"units": units, "encoding": encoding, "min_elevation": min_elevation}
+    keys = {key: value for key, value in options.items() if value is not None}
+    if keys and stations is None:
+        raise altgrid.AltgridError(
+            f"{', '.join(keys)} describes --stations. Add that, or put it in the run file."
+        )
+    trial = _trial(stations, keys) if stations else None
+    for summary in altgrid.calibrate(run_file, out, stations=trial, section=section).values():
         _show(summary)
         if not summary["improved"]:
             print("Refitting does not help at held-out stations, so the stated coefficients stay.")
-        elif stations is None:
+        elif trial is None:
             print("train, build and run use the refitted coefficients.")
         else:
-            from altgrid.files import locate
+            stated = {"path": trial.path} | keys
+            pairs = ", ".join(
+                f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in stated.items()
+            )
+            print(f"This was a trial. To use it, add this under [{section}] in the run file:")
+            print(f"  stations = {{ {pairs} }}")
 
-            line = f"stations = {json.dumps(str(locate(stations)), ensure_ascii=False)}"
-            print(f"This was a trial. To use it, add under [{section}] in the run file:\n  {line}")
+
+def _trial(path: str, keys: dict[str, Any]) -> Any:
+    from pydantic import ValidationError
+
+    from altgrid.config.tables import Stations
+
+    try:
+        return Stations(path=path, **keys)
+    except ValidationError as error:
+        raise altgrid.AltgridError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
 
 def _show(summary: dict[str, Any]) -> None:
@@ -88,10 +117,12 @@ def _show(summary: dict[str, Any]) -> None:
     before, after = summary["scores"]["before"], summary["scores"]["held_out"]
     for name, label in {"rmse": "RMSE", "mae": "MAE", "bias": "bias", "r2": "R²"}.items():
         print(f"{label:{width}}{before[name]:10.3f}{after[name]:10.3f}")
+    worst, error = summary["worst_station"]
+    print(f"Largest mean error: {error:+.2f} {summary['units']} at station {worst}")
     for season, step in summary["sensor_steps"].items():
         print(f"Step at the sensor change, {season}: {step:+.2f} K (kept out of the map)")
-    if summary["refit"] == "intercept":
-        print("Only the intercept was refitted. Slopes need monthly or daily records.")
+    if summary["refit"] == "intercept" and summary["cadence"] == "annual":
+        print("Only the intercept was refitted. Annual means cannot fix the slopes.")
     print(f"Figure: {summary['figure']}")
 
 

@@ -14,6 +14,7 @@ from altgrid.files import Location, PathLike, digest, locate, own_folder, read_j
 from altgrid.forcing.monthly import terms_at
 from altgrid.sources.ingest import ingest_sources
 from altgrid.sources.layer import Layer
+from altgrid.sources.listing import signature
 from altgrid.sources.tables import write_csv
 from altgrid.years import describe_years
 
@@ -112,7 +113,7 @@ def _fingerprint(
     correction = run.corrections[section]
     files = station_files(stations, section) + ([locate(stations.sites)] if stations.sites else [])
     return digest(
-        [(file.name, file.stat().st_size, file.stat().st_mtime) for file in files if file.exists()],
+        [signature(file) for file in files if file.exists()],
         stations.model_dump(exclude={"path", "sites"}),
         correction.model_dump(exclude={"stations"}),
         [run.inputs[name].lapse_rate for name in correction.terms],

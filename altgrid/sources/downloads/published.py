@@ -58,6 +58,6 @@ def _is_workbook(path: Path) -> None:
     """CALM's table grows each year, so it has no fixed checksum."""
     try:
         with path.open("rb") as file:
-            CalamineWorkbook.from_filelike(file).get_sheet_by_index(0)
+            CalamineWorkbook.from_filelike(file).get_sheet_by_index(0, load_merged_cells=False)
     except CalamineError as error:
         raise Setback("the answer is not an Excel workbook") from error

@@ -1,7 +1,7 @@
 """Finds a table's header and shape, and gives its cells one record to a row."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,7 +12,7 @@ from altgrid.config.tables import Table
 from altgrid.errors import AltgridError, suggestion
 from altgrid.sources.tables import names
 from altgrid.sources.tables.names import Heading, heading, squashed
-from altgrid.sources.tables.sheets import ROWS_ABOVE_HEADER, Sheet
+from altgrid.sources.tables.sheets import ROWS_ABOVE_HEADER, Row, Sheet
 
 _YEAR = re.compile(r"(?<!\d)(19\d\d|2[01]\d\d)(?:\.0)?(?!\d)年?")
 _ABOUT_ALT = re.compile(r"(?<![a-z])alt(?![a-z])|active.layer|thaw|活动层|融化深度", re.IGNORECASE)
@@ -34,7 +34,7 @@ class Kind:
 class Header:
     sheet: Sheet
     row: int  # Position in sheet.rows
-    cells: list[str]
+    cells: Sequence[str]
     found: dict[int, Heading]
     shape: Literal["long", "year", "month", "site"] = "long"  # What runs across a wide table.
     across: dict[int, str] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class Cells:
     not_records: dict[int, str]  # Line, and what it holds
 
 
-def header_score(cells: list[str], table: Table) -> int:
+def header_score(cells: Sequence[str], table: Table) -> int:
     """How much a row looks like a header."""
     found = _headings(cells, table)
     roles = {entry.role for entry in found.values()}
@@ -65,7 +65,7 @@ def find_header(sheet: Sheet, kind: Kind, table: Table) -> Header | None:
         upper = top[row - 1] if row and header_score(top[row - 1], table) else []
         if not header_score(cells, table):
             continue
-        cells = [cell or above for cell, above in zip(cells, upper + cells, strict=False)]
+        cells = [cell or above for cell, above in zip(cells, [*upper, *cells], strict=False)]
         header = Header(sheet, row, cells, _headings(cells, table))
         if not _absent(header, kind):
             return header
@@ -120,7 +120,7 @@ def cells_under(header: Header, kind: Kind) -> Cells:
     return Cells(sheet, text, units_by_role, not_records)
 
 
-def _headings(cells: list[str], table: Table) -> dict[int, Heading]:
+def _headings(cells: Sequence[str], table: Table) -> dict[int, Heading]:
     chosen = {squashed(text): role for role, text in table.columns.items()}
     for role in table.columns.keys() - names.NAMES.keys():
         raise AltgridError(f"{table.path}: columns has {role!r}. {suggestion(role, names.NAMES)}")
@@ -158,7 +158,7 @@ def _as_wide(header: Header, kind: Kind) -> Header | None:
     return None if _absent(header, kind, (header.shape, kind.measured)) else header
 
 
-def _years_across(cells: list[str]) -> dict[int, str]:
+def _years_across(cells: Sequence[str]) -> dict[int, str]:
     years = {}
     for column, cell in enumerate(cells):
         if match := _YEAR.search(names.plain(cell)):
@@ -196,7 +196,7 @@ def _unit_of_wide(header: Header, role: str, units_below: dict[int, str]) -> str
     return min(units, default="")
 
 
-def _units_row(cells: list[str], found: dict[int, Heading]) -> dict[int, str]:
+def _units_row(cells: Sequence[str], found: dict[int, Heading]) -> dict[int, str]:
     """The units in a second header row, if this is one."""
     typed = {c: squashed(cells[c]) for c, entry in found.items() if c < len(cells)}
     typed = {c: unit for c, unit in typed.items() if found[c].role in names.UNITS}
@@ -204,7 +204,7 @@ def _units_row(cells: list[str], found: dict[int, Heading]) -> dict[int, str]:
     return {} if any(unit.isdigit() for unit in typed.values()) else units
 
 
-def _records_among(rows: list, header: Header) -> tuple[list[int], np.ndarray, dict[int, str]]:
+def _records_among(rows: list[Row], header: Header) -> tuple[list[int], np.ndarray, dict[int, str]]:
     """Line numbers and cells of the records, and the lines that are something else."""
     sheet = header.sheet
     width = max(column for column, cell in enumerate(header.cells) if cell) + 1
@@ -232,7 +232,7 @@ def _records_among(rows: list, header: Header) -> tuple[list[int], np.ndarray, d
     return lines, np.array(body, dtype=object).reshape(-1, width), others
 
 
-def _key(cells: list[str]) -> list[str]:
+def _key(cells: Sequence[str]) -> list[str]:
     return [squashed(cell) for cell in cells if squashed(cell)]
 
 

@@ -4,7 +4,7 @@ import csv
 import datetime
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from sys import intern
@@ -17,10 +17,10 @@ from altgrid.files import Location, locate
 
 MOST_BYTES = 300_000_000  # About six million daily records.
 ROWS_ABOVE_HEADER = 200
-WORKBOOK_SUFFIXES = (".xls", ".xlsx", ".xlsm", ".ods")
+WORKBOOK_SUFFIXES = (".xls", ".xlsx", ".xlsm")
 SEPARATORS = ",\t;| "
 
-Row = tuple[int, list[str]]
+Row = tuple[int, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Sheet:
         return f"{self.label}, {'line' if self.name is None else 'row'} "
 
 
-def read_sheets(table: Table, header_score: Callable[[list[str]], int]) -> list[Sheet]:
+def read_sheets(table: Table, header_score: Callable[[Sequence[str]], int]) -> list[Sheet]:
     """Every sheet of a file. Text is split at the separator that gives the best header."""
     path = locate(table.path)
     content = read_content(path)
@@ -97,8 +97,9 @@ def _split(path: Location, text: str, separator: str, *, strict: bool) -> Iterat
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     number = 1
     try:
-        for cells in reader:
-            cells = list(map(intern, map(str.strip, cells)))  # Long tables repeat most values.
+        for typed in reader:
+            # Long tables repeat most values, and the garbage collector passes over tuples.
+            cells = tuple(map(intern, map(str.strip, typed)))
             if any(cells):
                 yield number, cells
             number = reader.line_num + 1
@@ -112,7 +113,10 @@ def _split(path: Location, text: str, separator: str, *, strict: bool) -> Iterat
 def _workbook(path: Location, content: bytes) -> list[Sheet]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        pages = [(name, book.get_sheet_by_name(name)) for name in book.sheet_names]
+        pages = [
+            (name, book.get_sheet_by_name(name, load_merged_cells=True))
+            for name in book.sheet_names
+        ]
     except CalamineError as error:
         raise AltgridError(
             f"{path} is not a readable workbook ({error}). Save it again as .xlsx or .csv."

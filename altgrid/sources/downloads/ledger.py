@@ -30,10 +30,7 @@ def _entry_path(path: Path) -> Path:
 def entry_of(path: Path) -> dict[str, Any] | None:
     if not (path.exists() and _entry_path(path).exists()):
         return None
-    entry = read_json(_entry_path(path))
-    if entry.get("format_version") != FORMAT_VERSION:
-        raise AltgridError(f"{_entry_path(path)} was written by another altgrid. Upgrade altgrid.")
-    return entry
+    return read_json(_entry_path(path), FORMAT_VERSION)
 
 
 def state_of(wanted: Wanted) -> State:

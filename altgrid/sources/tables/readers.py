@@ -1,5 +1,7 @@
 """The kinds of table that altgrid reads. Each takes a path, or a `Table` that says more."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -13,7 +15,12 @@ from altgrid.sources.tables.names import DAILY_RATES
 from altgrid.sources.tables.opening import ATTRIBUTES, OpenTable
 from altgrid.sources.tables.records import Records, Rows
 
+log = logging.getLogger(__name__)
+
 THINNEST_USUAL_ALT = 0.1  # m. The thinnest in the CALM network is 0.23.
+WETTEST_DAY = 2000  # mm
+# CALM's site CN2. Fenghuo Shan lies on the Qinghai-Tibet Highway, near 92.9°E.
+DOUBTED_SITE, DOUBTED_LON = "CN2", 97.867
 
 _WHERE = ("site", "lat", "lon")
 _PERIOD = ("date", "first_year", "last_year")
@@ -31,6 +38,12 @@ def read_observations(table: Table | PathLike, grid: Grid | None = None) -> Rows
     frame["site"] = _or_coordinates(frame)
     key = ["site", "lat", "lon", "first_year", "last_year", "alt"]
     records.drop_repeats(frame, key, [])
+    if ((frame["site"] == DOUBTED_SITE) & np.isclose(frame["lon"], DOUBTED_LON, atol=1e-3)).any():
+        log.warning(
+            "%s lists CN2, Fenghuo Shan, at 97.87°E, which looks 5° too far east. It is used as "
+            "listed: check it.",
+            records.label,
+        )
     return records.rows(_leading(frame, key))
 
 
@@ -89,6 +102,10 @@ def read_station_table(table: Table | PathLike, role: str, grid: Grid | None = N
             frame["month"] = 0
     if role == "precipitation":
         frame["value"] *= _days_in_rate(records, frame)
+        flood = (frame["day"] > 0) & (frame["value"] > WETTEST_DAY)
+        records.refuse(
+            flood, role, "is more than a day can bring. Check its unit, and replace any codes"
+        )
     frame = frame.assign(**{n: records.attribute(n) for n in ("ddt", "ddf") if n in records})
     records.drop_repeats(frame, ["site", "year", "month", "day"], ["value"])
     return records.rows(frame)

@@ -159,6 +159,8 @@ class Records:
                     f'{cause}. Put the unit in the heading, as in "{role} ({standard})", or '
                     f'state it, as in units = "{example}"'
                 )
+            if role == "precipitation" and 30_000 <= value < 33_000:
+                raise ValueError("is a CMA code for snow, dew or a trace. Give the amount instead")
             scale, offset = UNITS[role][typed or unit]
             value = round(value * scale + offset, 10)
             if not low <= value <= high:

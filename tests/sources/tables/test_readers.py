@@ -229,6 +229,13 @@ def test_station_months_across_with_coordinates_in_another_file(table):
     assert set(frame["elevation"]) == {4612}
 
 
+@pytest.mark.parametrize(("unit", "trace"), [("0.1 mm", 32700), ("mm", 3270.0)])
+def test_cma_codes_left_in_a_table_are_not_rain(table, unit, trace):
+    text = f"lat,lon,date,PRE ({unit})\n35,94,2000-01-01,3\n35,94,2000-01-02,{trace}\n"
+    with pytest.raises(AltgridError, match=r"line 3.*code"):
+        read_station_table(table(text), "precipitation")
+
+
 def test_months_dated_by_one_day_are_months(table):
     text = "site,lat,lon,date,gst_c\nA,35,94,2000-01-15,-12\nA,35,94,2000-02-15,-9\n"
     frame = read_station_table(table(text), "surface_temperature").frame

@@ -13,12 +13,13 @@ def test_the_pangaea_export_has_its_published_counts(real_data):
     assert rows.left_out["reason"].value_counts().to_dict() == {"no alt": 122, BOUND: 24 + 10}
 
 
-def test_the_calm_workbook_agrees_with_the_pangaea_export(real_data):
+def test_the_calm_workbook_agrees_with_the_pangaea_export(real_data, caplog):
     calm = read_observations(real_data / "formats" / "CALM_Summary_table.xls")
     export = read_observations(real_data / "formats" / "GTN-P_CALM_1990-2024.tab").frame
     assert len({*calm.frame["site"], *calm.left_out["site"]} - {""}) == 268
     assert calm.frame["site"].str.startswith("CN").sum() == 40
     assert (calm.left_out.query("reason == @BOUND")["site"].str[:2] == "CN").sum() == 18
+    assert caplog.text.count("CN2, Fenghuo Shan") == 2
     both = calm.frame.merge(export, on=["site", "first_year"])
     hidden_years = both[both["first_year"].isin([1993, 1994, 1995, 1997])]
     assert len(both) > 3000 and len(hidden_years) > 100

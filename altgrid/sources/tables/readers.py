@@ -1,7 +1,5 @@
 """The kinds of table that altgrid reads. Each takes a path, or a `Table` that says more."""
 
-import logging
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -15,12 +13,10 @@ from altgrid.sources.tables.names import DAILY_RATES
 from altgrid.sources.tables.opening import ATTRIBUTES, OpenTable
 from altgrid.sources.tables.records import Records, Rows
 
-log = logging.getLogger(__name__)
-
 THINNEST_USUAL_ALT = 0.1  # m. The thinnest in the CALM network is 0.23.
 WETTEST_DAY = 2000  # mm
-# CALM's site CN2. Fenghuo Shan lies on the Qinghai-Tibet Highway, near 92.9°E.
-DOUBTED_SITE, DOUBTED_LON = "CN2", 97.867
+# CALM's Fenghuo Shan. Other surveys of the mountain are all near 92.9°E.
+MISPLACED_SITE, MISPLACED_LON = "CN2", 97.867
 
 _WHERE = ("site", "lat", "lon")
 _PERIOD = ("date", "first_year", "last_year")
@@ -38,12 +34,8 @@ def read_observations(table: Table | PathLike, grid: Grid | None = None) -> Rows
     frame["site"] = _or_coordinates(frame)
     key = ["site", "lat", "lon", "first_year", "last_year", "alt"]
     records.drop_repeats(frame, key, [])
-    if ((frame["site"] == DOUBTED_SITE) & np.isclose(frame["lon"], DOUBTED_LON, atol=1e-3)).any():
-        log.warning(
-            "%s lists CN2, Fenghuo Shan, at 97.87°E, which looks 5° too far east. It is used as "
-            "listed: check it.",
-            records.label,
-        )
+    misplaced = (frame["site"] == MISPLACED_SITE) & ((frame["lon"] - MISPLACED_LON).abs() < 1e-3)
+    records.leave_out(misplaced, "CALM's Fenghuo Shan, listed 5° east of the mountain")
     return records.rows(_leading(frame, key))
 
 

@@ -5,21 +5,22 @@ from altgrid.config.tables import Table
 from altgrid.sources.tables import read_observations, read_site_climate, read_station_table
 
 BOUND = "a bound, not a measurement"
+MISPLACED = "CALM's Fenghuo Shan, listed 5° east of the mountain"
 
 
 def test_the_pangaea_export_has_its_published_counts(real_data):
     rows = read_observations(real_data / "formats" / "GTN-P_CALM_1990-2024.tab")
-    assert len(rows.frame) == 3663
-    assert rows.left_out["reason"].value_counts().to_dict() == {"no alt": 122, BOUND: 24 + 10}
+    assert len(rows.frame) == 3663 - 12
+    reasons = rows.left_out["reason"].value_counts().to_dict()
+    assert reasons == {"no alt": 122, BOUND: 24 + 10, MISPLACED: 12}
 
 
-def test_the_calm_workbook_agrees_with_the_pangaea_export(real_data, caplog):
+def test_the_calm_workbook_agrees_with_the_pangaea_export(real_data):
     calm = read_observations(real_data / "formats" / "CALM_Summary_table.xls")
     export = read_observations(real_data / "formats" / "GTN-P_CALM_1990-2024.tab").frame
     assert len({*calm.frame["site"], *calm.left_out["site"]} - {""}) == 268
-    assert calm.frame["site"].str.startswith("CN").sum() == 40
+    assert calm.frame["site"].str.startswith("CN").sum() == 40 - 12
     assert (calm.left_out.query("reason == @BOUND")["site"].str[:2] == "CN").sum() == 18
-    assert caplog.text.count("CN2, Fenghuo Shan") == 2
     both = calm.frame.merge(export, on=["site", "first_year"])
     hidden_years = both[both["first_year"].isin([1993, 1994, 1995, 1997])]
     assert len(both) > 3000 and len(hidden_years) > 100

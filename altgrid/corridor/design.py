@@ -116,8 +116,8 @@ def _too_short(records: Records, usable: Integers) -> AltgridError:
         f"ALT, where there are {len(usable)}. Give climate for "
         f"{paired[0] - LONGEST_LAG - 1}-{paired[-1]}, or at least for "
         f"{paired[-FEWEST_YEARS] - LONGEST_LAG - 1}-{paired[-1]}. Within that span, temperature "
-        f"is complete in {years_with(np.isfinite(records.temperature).all(axis=2))} and "
-        f"precipitation in {years_with(np.isfinite(records.precipitation).all(axis=2))}."
+        f"is complete in {years_with(np.isfinite(records.temperature.sum(axis=2)))} and "
+        f"precipitation in {years_with(np.isfinite(records.precipitation.sum(axis=2)))}."
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,8 @@ from altgrid.files import PathLike, locate
 from altgrid.sources.tables import Rows, read_panel, read_site_climate
 from altgrid.sources.tables.readers import days_in
 
-Tabular = Table | PathLike | pd.DataFrame
-Gridded = Raster | PathLike
+Tabular: TypeAlias = Table | PathLike | pd.DataFrame
+Gridded: TypeAlias = Raster | PathLike
 
 _MONTH = ["site", "year", "month"]
 _GRID_SUFFIXES = (".nc", ".nc4", ".zarr", ".grib", ".grb", ".tif", ".tiff")

@@ -3,7 +3,7 @@
 from altgrid.corridor.report import Report
 from altgrid.corridor.study import FORMAT_VERSION, Study
 from altgrid.errors import AltgridError
-from altgrid.files import Location, own_folder, read_json, write_bytes, write_json
+from altgrid.files import Location, locate, own_folder, read_json, write_bytes, write_json
 from altgrid.sources.tables import write_csv
 
 REPORT, SUMMARY = "report.html", "summary.json"
@@ -13,7 +13,7 @@ def earlier_files(folder: Location) -> list[str]:
     """Claim the folder, and list what an earlier study wrote there."""
     own_folder(folder)
     if not (folder / SUMMARY).exists():
-        if any(not path.name.startswith(".") for path in folder.iterdir()):
+        if any(not name.startswith(".") for name in _names_in(folder)):
             raise AltgridError(
                 f"{folder} holds other results, which the study's report would replace. "
                 f"Give it a folder of its own, such as {folder / 'panel'}."
@@ -28,15 +28,18 @@ def earlier_files(folder: Location) -> list[str]:
     return summary["files"]
 
 
+def _names_in(folder: Location) -> set[str]:
+    return {locate(path).name for path in folder.glob("*")}
+
+
 def write_study(study: Study, folder: Location) -> None:
     """Replace an earlier study in the folder, so that none of its tables outlives its summary."""
     report, earlier = Report(study), earlier_files(folder)
     tables = {f"{name}.csv": table for name, table in study.tables.items()}
     pictures = {f"{name}.png": picture for name, picture in report.pictures.items()}
     files = [REPORT, *tables, *pictures]
-    for path in list(folder.iterdir()):
-        if path.name in earlier:
-            path.unlink()
+    for name in _names_in(folder).intersection(earlier):
+        (folder / name).unlink()
     # Until the last line, the summary says only which files are ours to replace.
     write_json(folder / SUMMARY, {"format_version": FORMAT_VERSION, "files": files})
     label = {"synthetic": True} if study.summary["synthetic"] else {}

@@ -1,41 +1,23 @@
 """The study as one HTML page."""
 
+from pathlib import Path
+
 import pandas as pd
 from matplotlib.figure import Figure
 
 from altgrid.corridor import figures
 from altgrid.corridor.findings import findings
+from altgrid.corridor.headings import for_reading
 from altgrid.corridor.study import Study
 from altgrid.reporting.figure import png
 from altgrid.reporting.page import Page
 from altgrid.years import describe_years
 
 MOST_ROWS = 200
-HEADINGS = {
-    "n": "Predictions",
-    "training_n": "Training rows",
-    "baseline_rmse": "Baseline RMSE (m)",
-    "persistence_rmse": "Same as last year, RMSE (m)",
-    "monsoon_rmse": "Jun-Aug, RMSE (m)",
-    "selected_rmse": "Selected, RMSE (m)",
-    "rmse": "RMSE (m)",
-    "bias": "Bias (m)",
-    "p": "p",
-    "p_sitewise": "p, sitewise",
-    "p_common": "p, common",
-    "ci_low": "95 % from",
-    "ci_high": "95 % to",
-    "sitewise_median": "Sitewise median (mm)",
-    "sitewise_97_5": "Sitewise 97.5 % (mm)",
-    "common_highest": "Highest common (mm)",
-    "alt": "ALT (m)",
-    "alt_lower": "90 % from (m)",
-    "alt_upper": "90 % to (m)",
-    "baseline_alt": "Without precipitation (m)",
-    "previous_alt": "Last year (m)",
-    "measured_trend": "Measured trend (m a year)",
-    "mapped_trend": "Mapped trend (m a year)",
-}
+PAPER = (
+    "Seasonal Precipitation Provides Modest Incremental Information for Retrospective Estimation "
+    "of Active-Layer Thickness at Monitored Sites Along the Qinghai-Tibet Engineering Corridor"
+)
 
 
 class Report:
@@ -50,6 +32,7 @@ class Report:
             f"{describe_years(self.summary['test_years'])}",
             synthetic=self.summary["synthetic"],
         )
+        self.page.add("<style>.gains td {{ white-space: nowrap; }}</style>")
         self._findings()
         self._data()
         self._core()
@@ -69,33 +52,19 @@ class Report:
         self._figure(name, figures.gains(self.study, self.tables[name], labels), title, caption)
 
     def _table(self, name: str, title: str, hide: str = "", digits: int = 4) -> None:
-        """Gains are shown in millimetres, each beside its share of the measurement error."""
         if name not in self.tables:
             return
-        table, error = self.tables[name], self.summary["measurement_error"]
-        shown = {}
-        for column, values in table.head(MOST_ROWS).drop(columns=hide.split()).items():
-            heading = HEADINGS.get(column) or _plain_heading(column)
-            if column == "delta_rmse":
-                shown["Gain (mm)"] = _millimetres(values)
-                if "ci_low" in table:
-                    low, high = _millimetres(table["ci_low"]), _millimetres(table["ci_high"])
-                    shown["95 % interval (mm)"] = (low + " to " + high).str.replace(" ", "\xa0")
-                shown[f"Of the ±{error:g} m error"] = (100 * values / error).map("{:+.1f} %".format)
-            elif heading.endswith("(mm)") and not column.endswith("_mm"):
-                shown[heading] = _millimetres(values)
-            elif not ("delta_rmse" in table and column.startswith(("ci_", "delta_", "share_"))):
-                shown[heading] = values
+        table = self.tables[name].drop(columns=hide.split())
+        shown = for_reading(table.head(MOST_ROWS), self.summary["measurement_error"])
         cut = f"The first {MOST_ROWS} rows of " if len(table) > MOST_ROWS else ""
-        frame = pd.DataFrame(shown).head(MOST_ROWS)
-        self.page.table(frame, title, f"{cut}{name}.csv", digits)
+        self.page.add('<div class="{}">', "gains" if "delta_rmse" in table else "")
+        self.page.table(shown, title, f"{cut}{name}.csv", digits)
+        self.page.add("</div>")
 
     def _section(self, title: str, part: str, *names: str) -> bool:
         """Start a section, with its notes. False if it has no tables to show."""
-        notes, has_tables = (
-            self.summary["notes"].get(part, []),
-            any(map(self.tables.__contains__, names)),
-        )
+        notes = self.summary["notes"].get(part, [])
+        has_tables = any(name in self.tables for name in names)
         if notes or has_tables:
             self.page.section(title)
         for note in notes:
@@ -122,11 +91,14 @@ class Report:
             ]
         )
         page.bullets(findings(summary))
+        page.text(f'The methods are those of "{PAPER}", called the paper below.')
 
     def _data(self) -> None:
         self.page.section("Data")
         self._figure("sites", figures.sites(self.study), "The sites and their measurements")
         self._table("overview", "What the study rests on")
+        inputs = self.summary.get("inputs", {})
+        self.page.bullets(f"{role.capitalize()}: {Path(inputs[role]).name}" for role in inputs)
         if len(self.tables["screening"]):
             self._table("screening", "Screening")
         self._figure("climatology", figures.climatology(self.study), "Precipitation by month")
@@ -201,7 +173,7 @@ class Report:
             caption = "Dotted lines part the classes of GB 50324."
             self._figure("thermal", figures.thermal(self.study), "Gain and MAGT", caption)
             self._gains("thermal_classes", self.tables["thermal_classes"]["group"], "Gain by class")
-            self._table("thermal_classes", "Engineering classes", "n")
+            self._table("thermal_classes", "GB 50324 classes, and the -1 °C split", "scheme n")
 
     def _transfer(self) -> None:
         if self._section("Transfer", "transfer", "transfer"):
@@ -255,12 +227,3 @@ class Report:
             )
         )
         self._table("estimates", "Sites not yet measured", "past_rmse past_coverage", digits=2)
-
-
-def _plain_heading(column: str) -> str:
-    words = column.replace("_mm", " (mm)").replace("_percent", " (%)").replace("_", " ")
-    return words.capitalize()
-
-
-def _millimetres(metres: pd.Series) -> pd.Series:
-    return (1000 * metres).map("{:+.2f}".format, na_action="ignore").astype("str")

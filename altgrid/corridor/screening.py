@@ -38,7 +38,7 @@ def _unread(records: Records, left_out: pd.DataFrame | None) -> Iterator[Finding
         yield "No ALT", ", ".join(names[absent].unique()), "", "Left out"
     for reason, sites in names[~absent].groupby(left_out["reason"][~absent]):
         listed = ", ".join(filter(None, sites.unique()))
-        yield f"{len(sites)} entries not used: {reason}", listed, "", "Left out"
+        yield f"Entries not used ({len(sites)}): {reason}", listed, "", "Left out"
 
 
 def _metadata(records: Records) -> Iterator[Finding]:
@@ -84,7 +84,7 @@ def _gaps(records: Records, design: Design) -> Iterator[Finding]:
     after_gap = measured & ~follows & (np.cumsum(measured, axis=1) > 1)
     yield from _by_years(records, after_gap, "No ALT in the year before", "Not modelled")
     no_climate = measured & follows & ~predictors(records, design.windows).has_climate
-    yield from _by_years(records, no_climate, "ALT without climate at every lag", "Not modelled")
+    yield from _by_years(records, no_climate, "ALT, but no climate at some lag", "Not modelled")
     dropped = ~records.sites.index.isin(design.sites.index)
     if dropped.any():
         finding = f"No consecutive ALT with climate, or under {FEWEST_YEARS} years of it to shift"

@@ -1,5 +1,7 @@
 """How the result depends on season boundaries, the cutoff, the first test year and the sites."""
 
+from difflib import get_close_matches
+
 import pandas as pd
 
 from altgrid.corridor.arrays import Mask
@@ -10,7 +12,7 @@ from altgrid.corridor.scores import labelled
 from altgrid.corridor.settings import Settings
 from altgrid.corridor.tasks import Tasks
 from altgrid.corridor.windows import BOUNDARIES, CUTOFF, MONSOON
-from altgrid.errors import AltgridError, suggestion
+from altgrid.errors import AltgridError
 
 
 def boundary_tables(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
@@ -46,7 +48,8 @@ def named_sites(design: Design, names: tuple[str, ...]) -> Mask:
     known = site_key(design.sites.index)
     for name, key in zip(names, site_key(pd.Index(names)), strict=True):
         if key not in known:
-            hint = suggestion(name, known).replace("Choose from", "Its sites are")[:300]
+            nearest = get_close_matches(key, known, n=1, cutoff=0)[0]
+            hint = f"Did you mean {design.sites.index[known == nearest][0]!r}?"
             raise AltgridError(f"Cannot leave out {name!r}: it is not in the study. {hint}")
     return known.isin(site_key(pd.Index(names)))
 

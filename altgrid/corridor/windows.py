@@ -65,7 +65,7 @@ def window_means(monthly: Floats, windows: Sequence[Window]) -> Floats:
 
 def climatology(monthly: Floats) -> pd.DataFrame:
     """Each season's and month's mean total and share of the year, over complete site-years."""
-    complete = np.isfinite(monthly).all(axis=2)
+    complete = np.isfinite(monthly.sum(axis=2))
     years = complete.sum(axis=1)
     means = np.where(complete[..., None], monthly, 0).sum(axis=1)[years > 0]
     years = years[years > 0]

@@ -64,8 +64,9 @@ class Route:
         table = pd.DataFrame(
             {"name": self.names[vertex], "chainage_km": middle, "length_km": np.diff(edges)}
         ).assign(lat=lat, lon=lon)
-        across = np.broadcast_arrays(
-            *(v[:, None] for v in (lon, lat, backward + 90)), 1000 * offsets
+        start_lon, start_lat, sideways = (
+            np.repeat(v, len(offsets)) for v in (lon, lat, backward + 90)
         )
-        across_lon, across_lat, _ = _EARTH.fwd(*(array.ravel() for array in across))
+        metres = np.tile(1000 * offsets, len(table))
+        across_lon, across_lat, _ = _EARTH.fwd(start_lon, start_lat, sideways, metres)
         return table, across_lat, across_lon

@@ -1,11 +1,14 @@
 """The regional series, its break, and the model's held-out predictions."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from altgrid.reporting.figure import BLUE, GREEN, GREY, ORANGE, RED, new_figure
 from altgrid.reporting.findings import Summary, interval
@@ -49,9 +52,10 @@ def regional_series(summary: Summary) -> Figure:
             sliding["years"], np.maximum(sliding["p"], 1e-12), color=GREY, marker="o", ms=2, lw=0.8
         )
         axes.axvline(sliding["year"], color=GREY, lw=0.6, ls=":")
+        axes.set_ylim(min(sliding["p_unadjusted"] / 2, 0.009) + 1e-12, 1.2)
         axes.set_title(f"Sliding t-test: lowest p in {sliding['year']}", loc="left", fontsize=10)
         _finish(axes, summary, "Unadjusted p")
-    [top, *below][-1].set_xlabel("Year")
+    [top, *below][-1].set_xlabel("Year", fontsize=9)
     return figure
 
 
@@ -66,7 +70,7 @@ def permafrost_area(summary: Summary) -> Figure:
     ):
         _plot(axes, summary, np.divide(areas, 1000), color=colour, ls=style, label=label)
     _finish(axes, summary, "Area (1,000 km²)")
-    axes.set_xlabel("Year")
+    axes.set_xlabel("Year", fontsize=9)
     figure.legend(loc="outside lower center", ncols=4, fontsize=7.5, frameon=False)
     return figure
 
@@ -87,7 +91,7 @@ def group_series(summary: Summary, groups: list[dict]) -> Figure:
     for text in legend.get_texts():
         text.set_parse_math(False)
     _finish(axes, summary, _MEAN_LABEL)
-    axes.set_xlabel("Year")
+    axes.set_xlabel("Year", fontsize=9)
     return figure
 
 
@@ -108,14 +112,14 @@ def held_out(training: pd.DataFrame, synthetic: bool) -> Figure:
     return figure
 
 
-def _plot(axes: Axes, summary: Summary, values: object, **style: object) -> None:
+def _plot(axes: Axes, summary: Summary, values: ArrayLike, **style: Any) -> None:
     """A line that breaks where the product has no years."""
     years = summary["years"]
     series = pd.Series(values, years, float).reindex(range(years[0], years[-1] + 1))
     axes.plot(series.index, series, lw=1.1, **style)
 
 
-def _fitted_line(axes: Axes, summary: Summary, trend: dict, **style: object) -> None:
+def _fitted_line(axes: Axes, summary: Summary, trend: dict, **style: Any) -> None:
     years = np.array(
         [y for y in summary["years"] if trend["first_year"] <= y <= trend["last_year"]]
     )
@@ -130,6 +134,8 @@ def _finish(axes: Axes, summary: Summary, label: str) -> None:
         for number, span in enumerate(spans(summary["years_outside_training"])):
             name = None if number else "Outside the training years"
             axes.axvspan(span[0] - 0.5, span[-1] + 0.5, color="0.93", lw=0, zorder=0, label=name)
-    axes.set(ylabel=label, xlim=(summary["years"][0] - 0.5, summary["years"][-1] + 0.5))
+    axes.set_xlim(summary["years"][0] - 0.5, summary["years"][-1] + 0.5)
+    axes.set_ylabel(label, fontsize=9)
+    axes.tick_params(labelsize=8)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.spines[["top", "right"]].set_visible(False)

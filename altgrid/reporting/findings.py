@@ -75,9 +75,7 @@ def permafrost_area(summary: Summary) -> str:
 
 def caution(summary: Summary) -> str:
     """What the observations say about the modelled trend."""
-    sentences = [
-        "These tests describe model output, and the intervals leave out the model's error."
-    ]
+    sentences = ["Trends describe model output, and their intervals leave out the model's error."]
     if summary["calibration"] == "uncalibrated":
         sentences.append("The product is uncalibrated: no observation checks its trend.")
     elif holes := summary["boreholes"]:

@@ -24,9 +24,9 @@ DPI = 300
 
 Classes = dict[int, tuple[str, str]]  # label and colour, by value
 EMPTY_CELLS: Classes = {
-    Status.NO_PERMAFROST: ("No permafrost", "#e6e3dc"),
-    Status.EXCLUDED: ("Excluded", "#c4dcec"),
-    Status.MISSING_PREDICTOR: ("Missing predictor", "#8c8c8c"),
+    Status.NO_PERMAFROST: ("No permafrost", "#dcdcdc"),
+    Status.EXCLUDED: ("Excluded", "#9c9c9c"),
+    Status.MISSING_PREDICTOR: ("Missing predictor", "#3c3c3c"),
 }
 
 
@@ -37,7 +37,8 @@ def colour_limits(values: NDArray, *, symmetric: bool = False) -> tuple[float, f
     if symmetric:
         high = max(-low, high)
         low = -high
-    ticks = MaxNLocator(10, steps=[1, 2, 5], symmetric=symmetric).tick_values(low, high + 1e-6)
+    high = max(high, low + 0.01)  # Or a uniform map would show its rounding errors.
+    ticks = MaxNLocator(10, steps=[1, 2, 5], symmetric=symmetric).tick_values(low, high)
     return float(ticks[0]), float(ticks[-1])
 
 
@@ -86,7 +87,7 @@ class Basemap:
     def _start(self, title: str, classes: Classes) -> tuple[Figure, Axes]:
         west, south, east, north = self.grid.bounds
         aspect = 1 / np.cos(np.radians((south + north) / 2))
-        height = np.clip(5.9 * aspect * (north - south) / (east - west), 1.5, 6)
+        height = np.clip(5.9 * aspect * (north - south) / (east - west), 1.5, 5)
         figure = new_figure(7.2, height + 0.85 + 0.3 * self.synthetic, synthetic=self.synthetic)
         axes = figure.subplots()
         self._draw_classes(axes, self.status, EMPTY_CELLS)

@@ -149,6 +149,8 @@ def _cells(row: tuple, digits: int) -> Iterator[str]:
     for value in row:
         if pd.isna(value):
             yield "–"
+        elif isinstance(value, int) and abs(value) >= 10_000:  # Years stay plain.
+            yield f"{value:,}"
         elif not isinstance(value, float):
             yield str(value)
         elif 0 < abs(value) < 10**-digits:  # A small p-value must not read as zero.

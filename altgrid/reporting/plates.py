@@ -23,7 +23,7 @@ NAMES = (
     "latest", "mean", "trend", "significance", "change-year", "uncertainty", "extrapolation",
     "series", "permafrost-area", "elevation-bands", "zones", "held-out",
 )  # fmt: skip
-_TRENDS = {
+_TRENDS: maps.Classes = {
     Trend.THICKENING: ("Thickening", RED),
     Trend.THINNING: ("Thinning", BLUE),
     Trend.NOT_SIGNIFICANT: ("Not significant", "#f0d878"),

@@ -20,6 +20,11 @@ from altgrid.years import describe_years
 
 _SCHEMES = {"site": "Sites held out", "block": "Blocks held out"}
 _PREDICTORS = {"model": "This model", "constant": "A constant", "stefan": "Stefan equation"}
+_BOREHOLE_TRENDS = {
+    "observed": "Observed",
+    "modelled_sites_held_out": "Modelled, sites held out",
+    "modelled_blocks_held_out": "Modelled, blocks held out",
+}
 _SCORES = {
     "scheme": "Test", "predictor": "Predictor", "site_rmse": "RMSE by site (m)",
     "rmse": "RMSE (m)", "mae": "MAE (m)", "r2": "R²",
@@ -41,7 +46,8 @@ class Report:
             f"{describe_years(product.years)} · {grid.rows:,} × {grid.columns:,} cells, "
             f"{grid.cells_per_degree:g} to a degree"
         )
-        page = Page("Active-layer thickness of permafrost", subtitle, synthetic=product.synthetic)
+        title = product.dataset.attrs["title"].removeprefix("SYNTHETIC: ")
+        page = Page(title, subtitle, synthetic=product.synthetic)
         self._headlines(page)
         self._each_year(page)
         if self.summary:
@@ -73,8 +79,8 @@ class Report:
         facts = [(f"{views.mean_alt:.2f} m", f"mean thickness in {year}, over {mapped:,.0f} km²")]
         if self.summary:
             trend, years = self.summary["region"]["trend"], describe_years(self.summary["years"])
-            label = f"modelled trend, {years} (95 % interval {findings.interval(trend)})"
-            facts.append((f"{100 * trend['rate']:+.2f} cm a year", label))
+            label = f"a year, modelled over {years} (95 % interval {findings.interval(trend)})"
+            facts.append((f"{100 * trend['rate']:+.2f} cm", label))
         if model:
             rmse = {(row["scheme"], row["predictor"]): row["site_rmse"] for row in model["scores"]}
             scheme = "block" if ("block", "model") in rmse else "site"
@@ -165,12 +171,8 @@ class Report:
         page.table(scores.rename(columns=_SCORES), "Held-out scores", caption, 2)
         self._figure(page, "held-out", "Held-out predictions", "Each dot is one site's mean.")
         if self.summary and (holes := self.summary["boreholes"]):
-            rates = {
-                key.replace("_", " "): 100 * rate
-                for key, rate in holes.items()
-                if key != "sites" and rate is not None
-            }
-            table = pd.DataFrame({"Source": list(rates), "Trend (cm a year)": list(rates.values())})
+            rates = 100 * pd.Series(holes, list(_BOREHOLE_TRENDS), float)
+            table = pd.DataFrame({"Source": _BOREHOLE_TRENDS, "Trend (cm a year)": rates})
             caption = f"Over the years observed at {holes['sites']} boreholes."
             page.table(table, "Observed and modelled trends", caption, 1)
         add_study(page, self.validation)

@@ -60,7 +60,7 @@ def add_viewer(page: Page, yearly: xr.Dataset, status: NDArray, grid: Grid) -> N
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high).round(6)
+    ticks = np.round(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high), 6)
     return ticks[(ticks >= low - 1e-6) & (ticks <= high + 1e-6)].tolist()
 
 

@@ -3,6 +3,7 @@
 import logging
 import math
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from altgrid.years import Years
 
 log = logging.getLogger(__name__)
 
-Places = PathLike | Table | pd.DataFrame
+Places: TypeAlias = PathLike | Table | pd.DataFrame
 _VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".kml", ".kmz", ".gpx", ".fgb", ".zip")
 _DECIMALS = {"lat": 6, "lon": 6, "sen_slope": 6, "mann_kendall_p": 12}
 

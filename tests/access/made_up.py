@@ -49,7 +49,7 @@ def publish(folder, years=YEARS, *, grid=GRID, tile=32, trained=True, seed=0, va
     if not trained:
         values = {name: values[name] for name in ("alt", "status", "degrading")}
     attributes = {
-        "Conventions": "CF-1.10, ACDD-1.3",
+        "Conventions": "CF-1.11, ACDD-1.3",
         "title": "SYNTHETIC active-layer thickness",
         "history": "made up for a test",
         "synthetic": "true",

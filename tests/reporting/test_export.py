@@ -69,12 +69,13 @@ def cf_complaints(path):
     suite = CheckSuite()
     suite.load_all_available_checkers()
     with suite.load_dataset(str(path)) as dataset:
-        results, errors = suite.run_all(dataset, ["cf:1.10"])["cf:1.10"]
+        results, errors = suite.run_all(dataset, ["cf:1.11"])["cf:1.11"]
     assert not errors and sum(result.value[1] for result in results) > 50
-    return [message for result in results for message in result.msgs]
+    return [result.msgs for result in results if result.value[0] < result.value[1]]
 
 
 @pytest.mark.parametrize("variables", [None, ["alt", "sen_slope", "trend", "change_year"]])
+@pytest.mark.filterwarnings("ignore:The ioos_sos checker")
 def test_netcdf_passes_the_cf_checker(product, tmp_path, variables):
     (path,) = altgrid.export(product, tmp_path, format="NetCDF", variables=variables, bounds=BOUNDS)
     assert cf_complaints(path) == []

@@ -79,7 +79,10 @@ def test_the_map_gives_the_products_values_for_the_year_on_the_slider(browser):
     last, alt = browser.execute_script(picture), VALUES["alt"][:, 9, 54]
     reading = hover(browser, 9, 54)
     assert reading.startswith(f"{alt[-1]:.2f} m in 2020")
-    assert f"{np.floor(10 * alt[-1] - 5) / 10} to {np.ceil(10 * alt[-1] + 7.5) / 10} m" in reading
+    assert (
+        f"{np.floor(10 * alt[-1] - 5) / 10:.1f} to {np.ceil(10 * alt[-1] + 7.5) / 10:.1f} m"
+        in reading
+    )
     assert "Extrapolated" in reading and f"{GRID.lat[9]:g}°N, {GRID.lon[54]:g}°E" in reading
     browser.find_element("id", "year").send_keys(Keys.HOME, Keys.RIGHT)
     assert hover(browser, 30, 33).startswith(f"{VALUES['alt'][1, 30, 33]:.2f} m in 2002")

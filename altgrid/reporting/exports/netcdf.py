@@ -39,6 +39,7 @@ def _add_coordinates(file: netCDF4.Dataset, source: xr.Dataset) -> None:
         variable.setncatts(_plain(axis.attrs))
         if name == "time":
             variable.setncatts({"units": "days since 1950-01-01", "calendar": "standard"})
+            variable.units_metadata = "leap_seconds: none"
             variable[:] = (axis.values - np.datetime64("1950-01-01")) / np.timedelta64(1, "D")
         else:
             variable[:] = axis.values
@@ -72,12 +73,12 @@ def _global_attributes(selection: Selection, source: xr.Dataset) -> dict[str, An
     attributes = {
         key: value
         for key, value in _plain(source.attrs).items()
-        if not key.startswith(("geospatial_bounds", "time_coverage"))
+        if key not in ("id", "time_coverage_start", "time_coverage_end")
     }
     if "time" in source.dims:
         years = source.time.dt.year.values
-        attributes["time_coverage_start"] = f"{years[0]}-01-01"
-        attributes["time_coverage_end"] = f"{years[-1]}-12-31"
+        attributes["time_coverage_start"] = f"{years[0]}-01-01T00:00:00Z"
+        attributes["time_coverage_end"] = f"{years[-1]}-12-31T23:59:59Z"
     exported = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} exported by altgrid {__version__}"
     return attributes | {
         "history": f"{attributes.get('history', '')}\n{exported}".strip(),

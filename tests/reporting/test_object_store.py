@@ -1,0 +1,44 @@
+import fsspec
+import numpy as np
+import pandas as pd
+import pytest
+import s3fs
+import xarray as xr
+from moto.server import ThreadedMotoServer
+
+import altgrid
+from altgrid.reporting import maps
+from tests.access.made_up import arrays, publish
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    options = {"endpoint_url": endpoint, "key": "test", "secret": "test"}
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setitem(fsspec.config.conf, "s3", options)
+    s3fs.S3FileSystem(**options).mkdir("products")
+    yield "s3://products/out"
+    s3fs.S3FileSystem.clear_instance_cache()
+    server.stop()
+
+
+def test_everything_works_at_a_url_and_follows_a_new_edition(bucket, monkeypatch):
+    monkeypatch.setattr(maps, "DPI", 40)
+    years = range(2001, 2004)
+    publish(bucket, years, tile=64, trained=False, seed=1)
+    altgrid.trends(bucket)
+    out = publish(bucket, years, tile=64, trained=False)
+    alt = arrays(years)["alt"]
+
+    assert b"Regional series" in altgrid.report(bucket).read_bytes()
+    trends = xr.open_zarr(f"{bucket}/trends.zarr")
+    np.testing.assert_allclose(trends["mean"], alt.mean(axis=0), rtol=1e-6)
+    assert not (out / ".trends.partial").exists()
+    np.testing.assert_array_equal(altgrid.open(bucket).alt, alt)
+    corner = pd.DataFrame({"lat": [35.99], "lon": [90.01]})
+    np.testing.assert_array_equal(altgrid.sample(bucket, corner).alt, alt[:, 0, 0])
+    (image,) = altgrid.export(bucket, years=2002)
+    assert image.read_bytes().startswith(b"II*")

@@ -20,7 +20,7 @@ def quick_look(
 ) -> Figure:
     """`gaps` are the (year, month)s to mark as unusable."""
     has_course = layer.cadence != "static"
-    figure = new_figure(10 if has_course else 6, 3.4, synthetic=synthetic)
+    figure = new_figure(11 if has_course else 6, 3.4, synthetic=synthetic)
     axes = figure.subplots(1, 1 + has_course, squeeze=False)[0]
     _map(figure, axes[0], layer, seen)
     if has_course:
@@ -41,7 +41,8 @@ def _map(figure: Figure, axes: Axes, layer: Layer, seen: Overview) -> None:
         cmap=colours,
         norm=BoundaryNorm(edges, colours.N) if is_classes else None,
     )
-    figure.colorbar(mesh, label=layer.units, ticks=codes if is_classes else None)
+    bar = axes.inset_axes((1.03, 0, 0.035, 1))
+    figure.colorbar(mesh, cax=bar, label=_label(layer), ticks=codes if is_classes else None)
     axes.set_title(layer.name + ("" if layer.cadence == "static" else ", mean over time"))
     if layer.crs is None:
         axes.set(xlabel="Longitude (°E)", ylabel="Latitude (°N)")
@@ -51,13 +52,17 @@ def _map(figure: Figure, axes: Axes, layer: Layer, seen: Overview) -> None:
         axes.set(xlabel=f"x in the file's projection{unit}", ylabel=f"y{unit}", aspect=1)
 
 
+def _label(layer: Layer) -> str:
+    return {"1": "", "degC": "°C", "percent": "%"}.get(layer.units, layer.units)
+
+
 def _edges(centres: np.ndarray) -> np.ndarray:
     halves = np.diff(centres) / 2 if centres.size > 1 else np.ones(1)
     return np.hstack([centres[0] - halves[0], centres[1:] - halves, centres[-1] + halves[-1]])
 
 
 def _course(axes: Axes, layer: Layer, seen: Overview, gaps: list[tuple[int, int]]) -> None:
-    axes.set(title="Mean over the cells", ylabel=layer.units)
+    axes.set(title="Mean over the cells", ylabel=_label(layer))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=7))
     axes.ticklabel_format(axis="x", useOffset=False)
     if layer.cadence == "normal":

@@ -152,8 +152,8 @@ def read_cells(
 ) -> NDArray[np.float32]:
     """Canonical values of one field. Impossible ones are refused before averaging hides them."""
     pieces = [
-        [field.read(steps, rows, columns)[:, ::up, ::east] for _, columns, east in x.runs()]
-        for _, rows, up in y.runs()
+        [field.read(steps, rows, columns)[:, ::up, ::east] for columns, east in x.runs()]
+        for rows, up in y.runs()
     ]
     values = pieces[0][0] if len(pieces) == len(pieces[0]) == 1 else np.block(pieces)
     rule = convert(source, field, cadence)

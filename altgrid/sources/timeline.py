@@ -78,11 +78,15 @@ class Files:
                     'The 12 files of a normal need cadence = "normal"; tiles must be merged first.'
                 )
             field.cadence = "static"
-        if min(field.x.size, field.y.size) < 2 or not np.isfinite([*field.x, *field.y]).all():
+        if not (_is_axis(field.x) and _is_axis(field.y)):
             raise AltgridError(
-                f"{field.file} is a single row or column, or lacks some coordinates, so its cell "
-                "size is unknown. Use a larger cut."
+                f"{field.file} is a single row or column, or has missing or repeated "
+                "coordinates, so its cell size is unknown. Use a larger cut."
             )
+
+
+def _is_axis(centres: np.ndarray) -> bool:
+    return centres.size > 1 and bool(np.isfinite(centres).all() and np.diff(centres).all())
 
 
 def _never_varies(source: Source) -> bool:
@@ -91,21 +95,22 @@ def _never_varies(source: Source) -> bool:
 
 def cadence_of(source: Source, summaries: dict[str, Summary]) -> Cadence:
     """The cadence of an input's files, which must agree in it and in their version."""
-    for key in ("version", "cadence"):
-        kinds = {entry[key]: name for name, entry in reversed(summaries.items()) if entry[key]}
-        if len(kinds) > 1 and not (key == "cadence" and source.raster.cadence):
-            examples = " and ".join(f"{name} is {kind}" for kind, name in kinds.items())
-            raise AltgridError(
-                f"Input {source.name} mixes files of more than one {key}: {examples}. The join "
-                f"would look like a change of climate. Keep one {key} for the whole series."
-            )
+    _only(source, "version", {name: entry["version"] for name, entry in summaries.items()})
+    _only(
+        source, "variable", {name: entry["variable"].lower() for name, entry in summaries.items()}
+    )
+    stated = source.raster.cadence or _only(
+        source, "cadence", {name: entry["cadence"] for name, entry in summaries.items()}
+    )
     dates = np.unique([date for entry in summaries.values() for date in entry["dates"]])
     if not dates.size:
         raise AltgridError(
             f"Input {source.name}: {source.raster.path} holds no daily or monthly means. "
             "Download those."
         )
-    cadence = source.raster.cadence or next(iter(kinds), None) or _by_spacing(source, dates)
+    cadence = stated or _by_spacing(source, dates)
+    spaced = {name: _daily_or_monthly(entry["dates"]) for name, entry in summaries.items()}
+    _only(source, "cadence", spaced)
     if cadence != "static" and (source.quantity == "height" or "." in source.name):
         raise AltgridError(
             f"Input {source.name} must be one map, and {source.raster.path} is {cadence}. "
@@ -117,6 +122,25 @@ def cadence_of(source: Source, summaries: dict[str, Summary]) -> Cadence:
             f"{dates[-1] // 10000}, and the limit is {MOST_YEARS} years. Cut it down."
         )
     return cadence
+
+
+def _only(source: Source, what: str, kinds: dict[str, Any]) -> Any:
+    """The one kind that the files are of, if any of them says."""
+    examples = {kind: name for name, kind in kinds.items() if kind}
+    if len(examples) > 1:
+        files = " and ".join(f"{name} is {kind}" for kind, name in examples.items())
+        raise AltgridError(
+            f"Input {source.name} mixes files of more than one {what}: {files}. The join would "
+            f"look like a change of climate. Keep one {what} for the whole series."
+        )
+    return next(iter(examples), None)
+
+
+def _daily_or_monthly(dates: list[int]) -> Cadence | None:
+    if len(dates) < 3:
+        return None
+    gap = np.median(np.diff(np.sort(positions(np.array(dates), "daily"))))
+    return "daily" if gap == 1 else "monthly" if 28 <= gap <= 31 else None
 
 
 def _by_spacing(source: Source, dates: np.ndarray) -> Cadence:

@@ -1,5 +1,6 @@
 """Yearly NetCDF files as TerraClimate and ERA5-Land deliver them."""
 
+from collections.abc import Collection
 from typing import Any
 
 import netCDF4
@@ -26,7 +27,9 @@ _ERA5_UNITS = {
 Axes = dict[str, tuple[NDArray, dict[str, str]]]
 
 
-def write_terraclimate(world: World, years: range, folder: Location) -> None:
+def write_terraclimate(
+    world: World, years: range, folder: Location, only: Collection[str] = tuple(_TERRACLIMATE)
+) -> None:
     places = world.lattice(24)
     half_range = places.seasonal(8 - 2 * places.wetness, -1.0)
     about = {"title": f"In the layout of TerraClimate. {LABEL}", "version": "V1.1"}
@@ -37,16 +40,18 @@ def write_terraclimate(world: World, years: range, folder: Location) -> None:
             clock = {"units": "days since 1900-01-01 00:00:00", "calendar": "gregorian"}
             axes = {"time": (days, clock)} | _plane(places, "lat", "lon")
             fields = {"tmax": mean + half_range, "tmin": mean - half_range, "ppt": rain}
-            for name, values in fields.items():
+            for name in only:
                 units, kind, scale, offset = _TERRACLIMATE[name]
-                packed = np.rint((values - offset) / scale).astype(kind)
+                packed = np.rint((fields[name] - offset) / scale).astype(kind)
                 attributes = {"units": units, "scale_factor": scale, "add_offset": offset}
                 path = folder / f"TerraClimate_{name}_{year}.nc"
                 _write(path, name, packed, attributes, axes, about)
             advance(1)
 
 
-def write_era5_land(world: World, years: range, folder: Location) -> None:
+def write_era5_land(
+    world: World, years: range, folder: Location, only: Collection[str] = tuple(_ERA5_UNITS)
+) -> None:
     """The faulty months of accumulations go in files of their own, as `altgrid fetch` puts them."""
     places = world.lattice(10, centred=False)
     about = {"title": f"In the layout of ERA5-Land. {LABEL}"}
@@ -56,7 +61,8 @@ def write_era5_land(world: World, years: range, folder: Location) -> None:
             seconds = _months(year).astype("M8[s]").astype(np.int64)
             months = year * 100 + np.arange(1, 13)
             is_faulty = (months >= FAULTY_MONTHS[0]) & (months <= FAULTY_MONTHS[1])
-            for name, values in _era5_fields(places, year).items():
+            fields = _era5_fields(places, year)
+            for name in only:
                 by_hour = is_faulty & (name in ACCUMULATED)
                 for suffix, part in (("", ~by_hour), ("_by_hour", by_hour)):
                     if part.any():
@@ -64,7 +70,9 @@ def write_era5_land(world: World, years: range, folder: Location) -> None:
                         axes |= _plane(places, "latitude", "longitude")
                         path = folder / f"{name}_{year}{suffix}.nc"
                         units = {"units": _ERA5_UNITS[name]}
-                        _write(path, name, values[part].astype(np.float32), units, axes, about)
+                        _write(
+                            path, name, fields[name][part].astype(np.float32), units, axes, about
+                        )
             advance(1)
 
 

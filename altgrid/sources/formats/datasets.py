@@ -1,9 +1,11 @@
 """NetCDF, Zarr and GRIB as lazy xarray Datasets whose values and times are not yet decoded."""
 
+import mmap
 import uuid
 from pathlib import Path
 from typing import Any
 
+import netCDF4
 import xarray as xr
 
 from altgrid.errors import AltgridError, import_extra
@@ -21,12 +23,23 @@ def open_datasets(path: Location, kind: str, scratch: Path) -> list[xr.Dataset]:
 def _open_netcdf(path: Location) -> xr.Dataset:
     with path.open("rb") as stream:
         magic = stream.read(4)
-    # The NetCDF library reads the lost end of a classic file as zeros. SciPy refuses the file.
-    engine = "scipy" if magic in (b"CDF\x01", b"CDF\x02") else "netcdf4"
-    dataset = xr.open_dataset(str(path), engine=engine, **_RAW)
-    if magic == b"CDF\x05" and dataset.nbytes > path.stat().st_size:
-        raise EOFError("it is shorter than its header says")
-    return dataset
+    if magic.startswith(b"CDF"):
+        _require_whole(path)
+    return xr.open_dataset(str(path), engine="netcdf4", **_RAW)
+
+
+def _require_whole(path: Location) -> None:
+    """The library reads the lost end of a classic file as zeros, unless the file is in memory."""
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        content = mmap.mmap(stream.fileno(), size, access=mmap.ACCESS_READ)
+    try:
+        with netCDF4.Dataset("classic", memory=content) as file:
+            for variable in file.variables.values():
+                if variable.size:
+                    variable[(-1,) * variable.ndim]
+    except (RuntimeError, PermissionError) as error:
+        raise EOFError("it is shorter than its header says") from error
 
 
 def _open_zarr(path: Location) -> xr.Dataset:

@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import cftime
@@ -18,9 +19,11 @@ if TYPE_CHECKING:
 
 _TIME_NAMES = {"time", "valid_time", "date", "year", "month", "t"}
 _DATE_IN_NAME = re.compile(
-    r"(?<!\d)(1[89]\d\d|2[0-2]\d\d)"
-    r"(?:[-_.]?(0[1-9]|1[0-2])(?:[-_.]?(0[1-9]|[12]\d|3[01]))?|[-_.]([1-9])(?![\da-z]))?"
-    r"(?!\d|k?m(?![a-z]))"  # 2000m is a resolution.
+    r"(?<!\d)(?P<year>1[89]\d\d|2[0-2]\d\d)(?:"
+    r"(?P<m>\d\d)(?P<d>\d\d)?"
+    r"|[-_.]?(?P<ordinal>\d{3})"
+    r"|[-_.](?P<month>1[0-2]|0?[1-9])(?:[-_.]?(?P<day>\d\d)|[-_.](?P<short>\d))?"
+    r")?(?!\d|k?m(?![a-z])|deg)"  # 2000m and 10km are resolutions.
 )
 
 
@@ -82,10 +85,16 @@ def _decode(numbers: NDArray, units: str, calendar: str) -> tuple[NDArray, NDArr
 def dates_in(text: str) -> list[tuple[int, Cadence]]:
     """Every date written in a name, with the cadence that its precision implies."""
     found: list[tuple[int, Cadence]] = []
-    for year, month, day, bare_month in _DATE_IN_NAME.findall(text):
-        month = month or bare_month
-        date = int(year) * 10000 + int(month or 1) * 100 + int(day or 1)
-        found.append((date, "daily" if day else "monthly" if month else "annual"))
+    for match in _DATE_IN_NAME.finditer(text):
+        month = match["m"] or match["month"]
+        day = match["d"] or match["day"] or match["short"]
+        with suppress(ValueError):  # Digits that are no date.
+            date = datetime.date(int(match["year"]), int(month or 1), int(day or 1))
+            date += datetime.timedelta(int(match["ordinal"] or 1) - 1)
+            if date.year == int(match["year"]):
+                daily = day or match["ordinal"]
+                number = int(date.strftime("%Y%m%d"))
+                found.append((number, "daily" if daily else "monthly" if month else "annual"))
     return list(dict.fromkeys(found))
 
 

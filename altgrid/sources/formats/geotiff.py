@@ -28,6 +28,9 @@ def open_geotiff(path: str, file: str, raster: Raster) -> Field:
                 f"{file} is not georeferenced, or is rotated. Save it north-up, as with gdalwarp."
             )
         bands = _bands(image, file, raster)
+        image.read(
+            bands[-1], window=Window(image.width - 1, image.height - 1, 1, 1)
+        )  # Is it whole?
         first = bands[0] - 1
         labels = [image.descriptions[band - 1] or "" for band in bands]
         tags = image.tags() | image.tags(bands[0])
@@ -44,7 +47,7 @@ def open_geotiff(path: str, file: str, raster: Raster) -> Field:
         nodata = image.nodatavals[first]
         field = Field(
             file,
-            variable=raster.variable or (labels[0] if len(bands) == 1 else "") or "band",
+            variable=raster.variable or "",
             x=cell.c + cell.a * (np.arange(image.width) + 0.5),
             y=cell.f + cell.e * (np.arange(image.height) + 0.5),
             crs=plane_of(raster.crs or (image.crs and image.crs.to_wkt()), file),

@@ -15,6 +15,7 @@ ACCUMULATED = frozenset(
     ["tp", "sf", "e", "es", "pev", "ro", "sro", "ssro", "smlt", "evabs", "evaow", "evatc", "evavt",
      "ssr", "ssrd", "str", "strd", "slhf", "sshf"]
 )  # fmt: skip
+_STATES = ("t2m", "skt", "z", "lai_lv", "lai_hv", *(f"swvl{layer}" for layer in range(1, 5)))
 # The model holds 10 m of water on glaciers. No seasonal snow comes near these depths, in m.
 _DEEPEST_SNOW = {"sd": 5.0, "sde": 10.0}
 _FAULT = (
@@ -25,11 +26,13 @@ _FAULT = (
 
 
 def recognises(field: Field) -> bool:
-    is_bare_rain = field.variable == "tp" and field.units == "m"
+    return _is_marked(field) or (field.variable == "tp" and field.units == "m")
+
+
+def _is_marked(field: Field) -> bool:
     marks = ("era5", "ecmwf", "grib_to_netcdf", "european centre for medium")
-    is_theirs = field.variable in {*ACCUMULATED, *_DEEPEST_SNOW, "t2m", "skt", "z"}
-    has_grib_keys = "GRIB_paramId" in field.attributes
-    return is_bare_rain or has_grib_keys or (is_theirs and any(map(field.mentions, marks)))
+    is_theirs = field.variable in {*ACCUMULATED, *_DEEPEST_SNOW, *_STATES}
+    return "GRIB_paramId" in field.attributes or (is_theirs and any(map(field.mentions, marks)))
 
 
 def amend(field: Field, source: Source) -> None:
@@ -53,7 +56,7 @@ def amend(field: Field, source: Source) -> None:
         hours = np.zeros(field.count) if field.hours is None else field.hours
         field.ignored, field.replaces = (hours != 0) | (not is_whole_day), True
     if field.variable in ACCUMULATED:
-        _per_day(field, source)
+        _per_day(field, source, is_monthly=is_by_hour or np.unique(months).size == field.count)
         if is_land and not (is_by_hour or source.raster.accumulations_corrected):
             field.faulty = (months >= FAULTY_MONTHS[0]) & (months <= FAULTY_MONTHS[1])
             field.fault = _FAULT
@@ -67,13 +70,22 @@ def _stream(field: Field) -> str:
     return " ".join(map(str, texts)).lower()
 
 
-def _per_day(field: Field, source: Source) -> None:
-    """Accumulations are means of daily totals, though their units do not say so."""
+def _per_day(field: Field, source: Source, is_monthly: bool) -> None:
+    """Monthly means of accumulations are per day, though their units do not say so."""
     units = spelled(field.units or "")
-    if units == "m" or re.fullmatch(r"J[ /]m\W*2", units):
-        field.units = f"{units}/day"
-    elif units == "mm":
+    if not re.fullmatch(r"mm?|J[ /]m\W*2", units):
+        return
+    summed = f"{field.attributes.get('history')} {field.attributes.get('cell_methods')}"
+    is_as_delivered = (
+        is_monthly
+        and units != "mm"
+        and (source.raster.source or _is_marked(field))
+        and not re.search(r"(mon|year|time: )sum", summed)
+    )
+    if not is_as_delivered:
         raise AltgridError(
-            f"Input {source.name}: {field.file} is ECMWF data converted to mm, which could be "
-            'for a day or for a month. Add units = "mm/day" or units = "mm/month".'
+            f"Input {source.name}: {field.file} holds {field.variable} in {units}, and is not one "
+            "of ECMWF's monthly means as delivered, so that could be for an hour, a day or a "
+            f'month. Say which, as in units = "{units}/day" or units = "{units}/month".'
         )
+    field.units = f"{units}/day"

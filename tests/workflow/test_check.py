@@ -1,0 +1,72 @@
+"""`ingest` and `check` on the synthetic inputs, and the paper's run file on the same files."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import xarray as xr
+
+import altgrid
+from altgrid.cli import main
+from altgrid.config.run import load_run
+from altgrid.synthetic import write_inputs
+from tests.sources.gridded import dated
+
+BOUNDS = (91.0, 34.0, 91.5, 34.5)
+RUN = """
+[grid]
+bounds = [90, 33, 91, 34]
+years = [2000, 2001]
+[inputs]
+surface_temperature = "t.nc"
+"""
+
+
+@pytest.fixture(scope="module")
+def synthetic(tmp_path_factory):
+    return write_inputs(tmp_path_factory.mktemp("synthetic"), BOUNDS, 2023, sites=20)
+
+
+def test_the_papers_run_file_reads_the_providers_layouts(synthetic, tmp_path):
+    text = (Path(__file__).parents[2] / "pipelines/paper.toml").read_text()
+    text = text.replace("[73.5, 26.0, 104.5, 40.0]", str(list(BOUNDS)))
+    (tmp_path / "paper.toml").write_text(text)
+    shutil.copytree(synthetic.parent / "data", tmp_path / "data")
+    layers = altgrid.ingest(tmp_path / "paper.toml", tmp_path / "out")
+    assert len(layers) == 17
+    for layer in layers.values():
+        layer.require([(year, month) for year in (2022, 2023, 2024) for month in range(1, 13)])
+        assert layer.provenance["synthetic"]
+    paper, demo = load_run(tmp_path / "paper.toml"), load_run(synthetic)
+    for name, correction in paper.corrections.items():
+        assert demo.corrections[name].terms == correction.terms
+
+
+def test_check_describes_an_input(tmp_path):
+    data = dated(1999, 2001)
+    data.t.loc[:, 33.5, 90.5] = float("nan")
+    data.to_netcdf(tmp_path / "t.nc")
+    (tmp_path / "run.toml").write_text(RUN)
+    checked = altgrid.check(tmp_path / "run.toml", tmp_path / "out")
+    row, inside = checked.inputs.iloc[0], data.t.sel(lon=slice(90, 91), lat=slice(34, 33))
+    assert checked.problems == []
+    assert (row.years, row.units, row.missing_percent) == ("1999-2001", "degC", pytest.approx(4))
+    assert (row.least, row.greatest) == (inside.min(), inside.max())
+    assert (tmp_path / "out/check/surface_temperature.png").stat().st_size > 10_000
+
+
+def test_check_fails_on_the_winter_before_the_first_year(tmp_path, capsys):
+    xr.Dataset.to_netcdf(dated(), tmp_path / "t.nc")
+    (tmp_path / "run.toml").write_text(RUN)
+    with pytest.raises(SystemExit) as stop:
+        main(["check", str(tmp_path / "run.toml"), "--out", str(tmp_path / "out")])
+    assert stop.value.code == 2
+    assert "1999-07 to 1999-12: in no file" in capsys.readouterr().err
+
+
+def test_check_goes_on_past_a_bad_input(tmp_path):
+    dated(1999, 2001).to_netcdf(tmp_path / "t.nc")
+    (tmp_path / "run.toml").write_text(RUN + 'snow = "<absent>.nc"')
+    checked = altgrid.check(tmp_path / "run.toml", tmp_path / "out")
+    assert (len(checked.inputs), len(checked.problems)) == (1, 1)
+    assert "&lt;absent&gt;.nc" in checked.page.read_text()

@@ -1,0 +1,1 @@
+"""Tree ensembles as plain arrays, and the vector kernels that apply them."""

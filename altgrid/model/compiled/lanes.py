@@ -1,0 +1,154 @@
+"""Vector operations on 64 rows at once, for use inside Numba functions.
+
+They are generic LLVM vectors, which compile to whatever the processor has. Only `add_looked_up`
+names instructions, and it has a portable form.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 64
+
+_FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
+_BITS = ir.VectorType(ir.IntType(1), LANES)
+
+
+class _Lanes(types.Type):
+    def __init__(self, element: types.Number) -> None:
+        self.element = element
+        super().__init__(f"lanes({element})")
+
+
+@register_model(_Lanes)
+class _InRegisters(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        element = manager.lookup(lanes.element).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+def _pointer(
+    context: Any, builder: Any, array_type: Any, array: Any, start: Any, width: int
+) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    vector = ir.VectorType(context.get_value_type(array_type.dtype), width)
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+
+
+def _pick(builder: Any, vector: Any, lanes: Any, second: Any = None) -> Any:
+    order = ir.Constant(ir.VectorType(_INDEX, len(lanes)), list(lanes))
+    return builder.shuffle_vector(vector, vector if second is None else second, order)
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    single = ir.Constant(ir.VectorType(value.type, 1), None)
+    return _pick(builder, builder.insert_element(single, value, _INDEX(0)), [0] * LANES)
+
+
+@intrinsic
+def repeat(_: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return _Lanes(value)(value), lambda context, builder, _, args: _repeat(builder, args[0])
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any) -> Any:
+    """64 values of a contiguous array, from a flat position."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, *args, LANES), align=1)
+
+    return _Lanes(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[2], _pointer(context, builder, array, *args[:2], LANES), align=1)
+
+    return types.void(array, types.intp, _Lanes(array.dtype)), emit
+
+
+@intrinsic
+def above(_: Any, lanes: Any, limit: Any) -> Any:
+    """One bit for each lane that is greater than `limit`."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        compare = builder.fcmp_ordered if lanes.element == types.float32 else builder.icmp_signed
+        return builder.bitcast(compare(">", args[0], _repeat(builder, args[1])), ir.IntType(64))
+
+    return types.uint64(lanes, lanes.element), emit
+
+
+@intrinsic
+def add(_: Any, first: Any, second: Any) -> Any:
+    return first(first, first), lambda context, builder, _, args: builder.fadd(*args)
+
+
+@intrinsic
+def add_where(_: Any, lanes: Any, mask: Any, amount: Any) -> Any:
+    """Add `amount` to the lanes whose bit is set."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        add = builder.fadd if lanes.element == types.float32 else builder.add
+        raised = add(args[0], _repeat(builder, args[2]))
+        return builder.select(builder.bitcast(args[1], _BITS), raised, args[0])
+
+    return lanes(lanes, types.uint64, lanes.element), emit
+
+
+@intrinsic
+def add_looked_up(_: Any, total: Any, table: Any, start: Any, indices: Any) -> Any:
+    """Add `table.flat[start + index]` to each lane, for byte indices below 64."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        features = context.codegen().magic_tuple()[2].split(",")
+        width = 16 if "+avx512f" in features else 8 if "+avx2" in features else 1
+        first = _pointer(context, builder, table, args[1], args[2], width)
+        look_up = _permute if width > 1 else _gather
+        return builder.fadd(args[0], look_up(builder, first, args[3], width))
+
+    return total(total, table, types.intp, indices), emit
+
+
+def _gather(builder: Any, table: Any, indices: Any, _: int) -> Any:
+    found = ir.Constant(ir.VectorType(_FLOAT, LANES), None)
+    values = builder.bitcast(table, _FLOAT.as_pointer())
+    for lane in map(_INDEX, range(LANES)):
+        index = builder.zext(builder.extract_element(indices, lane), _INDEX)
+        found = builder.insert_element(found, builder.load(builder.gep(values, [index])), lane)
+    return found
+
+
+def _permute(builder: Any, table: Any, indices: Any, width: int) -> Any:
+    """The table stays in registers: low index bits pick within one, high bits pick among them."""
+    floats, integers = ir.VectorType(_FLOAT, width), ir.VectorType(_INDEX, width)
+    count = LANES // width
+    registers = [builder.load(builder.gep(table, [_INDEX(i)]), align=1) for i in range(count)]
+
+    def call(name: str, *args: Any) -> Any:
+        kind = ir.FunctionType(floats, [arg.type for arg in args])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    parts = []
+    for first in range(0, LANES, width):
+        index = builder.zext(_pick(builder, indices, range(first, first + width)), integers)
+        if width == 16:
+            pairs = zip(registers[::2], registers[1::2], strict=True)
+            found = [call("llvm.x86.avx512.vpermi2var.ps.512", a, index, b) for a, b in pairs]
+        else:
+            found = [call("llvm.x86.avx2.permps", register, index) for register in registers]
+        while len(found) > 1:
+            bit = ir.Constant(integers, [LANES // len(found)] * width)
+            high = builder.icmp_signed("!=", builder.and_(index, bit), ir.Constant(integers, None))
+            found = [
+                builder.select(high, b, a) for a, b in zip(found[::2], found[1::2], strict=True)
+            ]
+        parts += found
+    while len(parts) > 1:
+        both = range(2 * parts[0].type.count)
+        parts = [_pick(builder, a, both, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]

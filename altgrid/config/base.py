@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from altgrid.errors import AltgridError, suggestion
 from altgrid.files import locate
@@ -25,6 +32,21 @@ class Section(BaseModel):
                 if key not in known:
                     raise ValueError(f"unknown key {key!r}. {suggestion(key, known)}")
         return table
+
+
+def explained(place: str, error: ValidationError) -> AltgridError:
+    return AltgridError(f"{place}: " + "\n  ".join(map(_explain, error.errors())))
+
+
+def _explain(problem: Any) -> str:
+    place = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
+    if problem["type"] == "missing":
+        return f"{place} is missing. Add it."
+    if problem["type"] == "value_error":
+        cause = str(problem["ctx"]["error"])
+    else:
+        cause = f"{problem['msg'].replace('Input should', 'should')}, not {problem['input']!r}."
+    return f"{place}: {cause}" if place else cause
 
 
 def _beside_run_file(path: str, info: ValidationInfo) -> str:

@@ -33,6 +33,11 @@ class Soil(Section):
     def sources(self) -> list[Source]:
         return [Source("soil.map", self.map, "classes")] if self.map else []
 
+    def summary(self) -> dict[str, dict[str, float]]:
+        """The properties in use, by class code."""
+        orders = self.classes if self.map else {"everywhere": self.order}
+        return {str(code): asdict(self.properties_of(order)) for code, order in orders.items()}
+
     def properties_of(self, order: str) -> SoilProperties:
         known = {name.lower(): asdict(soil) for name, soil in SOIL_ORDERS.items()}
         for name, override in self.properties.items():

@@ -1,7 +1,7 @@
 """A whole run file."""
 
 import tomllib
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from altgrid.config.base import Section, YearSpan
+from altgrid.config.base import Section, YearSpan, explained
 from altgrid.config.cluster import Cluster
 from altgrid.config.ground import Mask, Soil
 from altgrid.config.inputs import Input, Quantity, Source
@@ -71,6 +71,9 @@ class DegreeDays(Section):
 class ModelSection(Section):
     recipe: Recipe = "default"
     seed: NonNegativeInt = 0
+    folds: int = Field(default=10, ge=2, le=100)
+    site_km: float = Field(default=1.0, ge=0, le=50)
+    terrain: bool = False
     physics: Literal["stefan", "kudryavtsev"] = "stefan"
     run_validate: bool = Field(default=False, alias="validate")
     run_explain: bool = Field(default=True, alias="explain")
@@ -179,6 +182,8 @@ class Run(Section):
                 raise ValueError(f"inputs.{name} needs both orography and lapse_rate, or neither.")
             if entry.orography and "elevation" not in self.inputs:
                 raise ValueError(f"inputs.{name} has a lapse rate: add an input named elevation.")
+        if self.model.terrain and "elevation" not in self.inputs:
+            raise ValueError("[model] terrain needs an input named elevation.")
         return self
 
 
@@ -203,17 +208,6 @@ def load_run(run_file: PathLike | Run) -> Run:
     try:
         run = Run.model_validate(table, context={"folder": path.parent})
     except ValidationError as error:
-        raise AltgridError(f"{path}: " + "\n  ".join(map(_explain, error.errors()))) from None
+        raise explained(str(path), error) from None
     run._path = str(path)
     return run
-
-
-def _explain(problem: Any) -> str:
-    place = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
-    if problem["type"] == "missing":
-        return f"{place} is missing. Add it."
-    if problem["type"] == "value_error":
-        cause = str(problem["ctx"]["error"])
-    else:
-        cause = f"{problem['msg'].replace('Input should', 'should')}, not {problem['input']!r}."
-    return f"{place}: {cause}" if place else cause

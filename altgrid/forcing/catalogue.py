@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from altgrid.config.run import Run
+from altgrid.config.run import Correction, Run
 from altgrid.errors import AltgridError
 from altgrid.files import digest
 from altgrid.forcing.monthly import Series
@@ -60,7 +61,7 @@ class Forcing:
 
     @cached_property
     def feature_units(self) -> dict[str, str]:
-        """The paper's features and every further input, without the terrain features."""
+        """The paper's features and every further input."""
         corrections = self.run.corrections
         terms = {name for correction in corrections.values() for name in correction.terms}
         units = {name: self.series(name).units for name in corrections}
@@ -69,16 +70,20 @@ class Forcing:
             is_feature = name not in terms if entry.feature is None else entry.feature
             if is_feature and name not in COMPUTED_UNITS:
                 units[name] = self.layers[name].units
-        return units
-
-    @cached_property
-    def all_units(self) -> dict[str, str]:
-        """Every feature that a model can use."""
-        return self.feature_units | (TERRAIN_UNITS if "elevation" in self.layers else {})
+        return units | (TERRAIN_UNITS if self.run.model.terrain else {})
 
     def varies(self, feature: str) -> bool:
         """Whether the feature can differ from year to year."""
         return any(self.layers[name].years for name in self.months_read([feature], [0]))
+
+    def first_year(self, feature: str) -> int:
+        """The first year on record that is whole, or 0 if the feature never varies."""
+        layers = [self.layers[name] for name in self.months_read([feature], [0])]
+        whole = (
+            next((y for y in layer.years if not layer.gaps((y, m) for m in range(1, 13))), 0)
+            for layer in layers
+        )
+        return max(whole)
 
     def months_read(self, features: Iterable[str], years: Iterable[int]) -> dict[str, set[Month]]:
         """For each input, the months that these features read in these years."""
@@ -123,16 +128,24 @@ class Forcing:
     def settings(self) -> dict:
         """How inputs become features, whatever files they came from."""
         run = self.run
-        return {
-            "corrections": {
-                name: correction.model_dump(include={"terms", "intercept", "term_units"})
-                for name, correction in run.corrections.items()
-            },
-            "lapse_rates": {name: e.lapse_rate for name, e in run.inputs.items() if e.lapse_rate},
-            "classes": sorted(name for name, entry in run.inputs.items() if entry.classes),
+        settings: dict[str, Any] = {
             "degree_days": run.degree_days.model_dump(),
-            "soil": run.soil.model_dump(mode="json", exclude={"map"}),
+            "soil": run.soil.summary(),
         }
+        for name, correction in run.corrections.items():
+            terms = [
+                {
+                    "coefficient": coefficient,
+                    "units": correction.term_units.get(term),
+                    "lapse_rate": run.inputs[term].lapse_rate,
+                }
+                for term, coefficient in correction.terms.items()
+            ]
+            if correction != Correction(terms={name: 1}) or terms[0]["lapse_rate"]:
+                settings[name] = {"terms": terms, "intercept": correction.intercept}
+        if run.model.terrain:
+            settings["cells_per_degree"] = run.grid.cells_per_degree
+        return settings
 
     @cached_property
     def _fixed_digest(self) -> str:
@@ -141,4 +154,5 @@ class Forcing:
             for name, layer in self.layers.items()
             if name in ("elevation", "soil.map") or name.endswith(".orography")
         }
-        return digest(self.settings, fixed, self.run.grid)
+        terms = {name: correction.terms for name, correction in self.run.corrections.items()}
+        return digest(self.settings, terms, fixed, self.run.grid)

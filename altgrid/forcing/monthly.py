@@ -8,17 +8,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from altgrid.config.run import Correction, Run
 from altgrid.forcing.places import Places, neighbourhoods
 from altgrid.forcing.regrid import add_regridded
 from altgrid.sources.layer import Layer
-from altgrid.sources.steps import STEPS_A_YEAR, UNDATED
+from altgrid.sources.steps import MONTH_LENGTHS, MONTH_STARTS, STEPS_A_YEAR, UNDATED
 
 _WINDOW_VALUES = 16_000_000  # Read from the inputs at a time.
 _PIECE_VALUES = 150_000
-_MONTH_OF_DAY = np.repeat(np.arange(12), [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
+_MONTH_OF_DAY = np.repeat(np.arange(12), MONTH_LENGTHS)
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,19 @@ class Series:
                 self._window(layer, years[some_years], at.rows, at.columns, days)
                 for layer, at in zip(self.terms, footprints, strict=True)
             ]
+            base = np.zeros(days.size, np.float32)
+            if self._is_rain:
+                base += (self._correction.intercept / _month_lengths(days)).T.ravel()
+            for window in windows:  # Steps absent everywhere would force the slow path on all.
+                absent = np.isnan(window).all(axis=(0, 1))
+                window[:, :, absent], base[absent] = 0, np.nan
             gaps = [np.isnan(window).any(axis=2) for window in windows]
-            intercept = (self._correction.intercept / _month_lengths(days)).T.ravel()
             days = np.ascontiguousarray(days.T, np.float32)
             buffer = np.empty((max(1, _PIECE_VALUES // days.size), days.size), np.float32)
             for start in range(0, len(places), len(buffer)):
                 cells = slice(start, min(start + len(buffer), len(places)))
                 total = buffer[: cells.stop - start]
-                total[:] = intercept if self._is_rain else offset[cells, None]
+                _outer_sum(total, offset[cells], base)
                 for window, gap, at in zip(windows, gaps, footprints, strict=True):
                     add_regridded(total, window, gap, at.y[cells], at.x[cells])
                 if self._is_rain:
@@ -80,15 +86,16 @@ class Series:
         for piece in self.pieces(places, years, elevation):
             values = piece.values
             if self.steps > 12:
-                firsts = np.searchsorted(_MONTH_OF_DAY, range(12))
-                totals = np.add.reduceat(values * piece.days, firsts, axis=1, dtype=float)
-                values = totals / np.add.reduceat(piece.days, firsts)
+                totals = np.add.reduceat(values * piece.days, MONTH_STARTS, axis=1, dtype=float)
+                values = totals / np.add.reduceat(piece.days, MONTH_STARTS)
             means[piece.cells, piece.years] = values.transpose(0, 2, 1)
         return means
 
     def _offset(self, places: Places, elevation: NDArray | None) -> NDArray[np.float32]:
         """The intercept, plus each term's cooling from its own orography to the ground."""
-        offset = np.full(len(places), self._correction.intercept, np.float32)
+        offset = np.full(
+            len(places), 0 if self._is_rain else self._correction.intercept, np.float32
+        )
         for name, coefficient in self._correction.terms.items():
             if lapse_rate := self._run.inputs[name].lapse_rate:
                 if elevation is None:
@@ -113,11 +120,18 @@ class Series:
         return window.reshape(*values.shape[2:], -1)
 
 
+@njit(nogil=True, cache=True)
+def _outer_sum(total: NDArray, by_cell: NDArray, by_step: NDArray) -> None:
+    for cell in range(len(total)):
+        out, value = total[cell], by_cell[cell]
+        for step in range(len(out)):
+            out[step] = value + by_step[step]
+
+
 def _month_lengths(days: NDArray) -> NDArray[np.float32]:
     """The length of the month that each (year, step) belongs to."""
     if days.shape[1] > 12:
-        firsts = np.searchsorted(_MONTH_OF_DAY, range(12))
-        return np.add.reduceat(days, firsts, axis=1)[:, _MONTH_OF_DAY]
+        return np.add.reduceat(days, MONTH_STARTS, axis=1)[:, _MONTH_OF_DAY]
     return days * np.float32(days.shape[1] / 12)
 
 

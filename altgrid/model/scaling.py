@@ -1,0 +1,64 @@
+"""How the default recipe turns its trees' ratio for a place into a depth for a year."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from altgrid.model.sphere import nearest_km, to_space
+
+COLUMNS = ("stefan", "normal_stefan", "memory", "cell_lat", "cell_lon")
+
+_SHALLOWEST = np.float32(0.05)  # m. Keeps ratios finite where the ground hardly ever thaws.
+_MEMORY_MARGIN = 0.25  # Of its training range, before a year counts as extrapolated.
+
+
+class YearResponse(NamedTuple):
+    """depth ∝ normal Stefan x (Stefan / normal Stefan) ** exponent x exp(gain x memory)."""
+
+    exponent: NDArray
+    gain: NDArray
+    memory_range: NDArray  # Beyond what training saw, memory adds no more.
+
+    @staticmethod
+    def log_ratio(columns: Mapping[str, NDArray]) -> NDArray:
+        ratio = columns["stefan"] / np.maximum(columns["normal_stefan"], _SHALLOWEST)
+        return np.log(np.maximum(ratio, np.float32(1e-6), out=ratio), out=ratio)
+
+    def depth(self, columns: Mapping[str, NDArray]) -> NDArray:
+        """The depth of a place whose ratio to Stefan is one."""
+        growth = self.log_ratio(columns)
+        growth *= np.float32(self.exponent)
+        growth += np.float32(self.gain) * np.clip(columns["memory"], *self.memory_range)
+        np.exp(growth, out=growth)
+        growth *= np.maximum(columns["normal_stefan"], _SHALLOWEST)
+        return growth
+
+    def is_beyond(self, memory: NDArray) -> NDArray[np.bool_]:
+        low, high = self.memory_range
+        margin = np.float32(_MEMORY_MARGIN) * (high - low)
+        return (memory < low - margin) | (memory > high + margin)
+
+
+class Shrinkage(NamedTuple):
+    """Far from every measurement the trees give way to one calibrated ratio."""
+
+    mean_ratio: NDArray
+    reach_km: NDArray  # The trees' weight falls by a factor of e over this distance.
+    measured: NDArray  # (place, 3), as from `to_space`
+
+    def distance_km(self, columns: Mapping[str, NDArray]) -> NDArray:
+        lat, lon = columns["cell_lat"], columns["cell_lon"]
+        return nearest_km(to_space(lat.ravel(), lon.ravel()), self.measured).reshape(lat.shape)
+
+    def apply(self, ratio: NDArray, columns: Mapping[str, NDArray]) -> NDArray:
+        return shrunk(
+            ratio, np.float32(self.mean_ratio), self.distance_km(columns), float(self.reach_km)
+        )
+
+
+def shrunk(
+    ratio: NDArray, mean_ratio: NDArray | np.floating, distance_km: NDArray, reach_km: float
+) -> NDArray:
+    return mean_ratio + np.exp(-distance_km / reach_km) * (ratio - mean_ratio)

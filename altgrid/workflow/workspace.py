@@ -1,0 +1,67 @@
+"""What the commands that read a run file start with: the lock, the inputs and the cluster."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from distributed import Client
+
+from altgrid.config.run import Run, load_run
+from altgrid.engine.cluster import connect
+from altgrid.engine.journal import Journal, kept_journal
+from altgrid.engine.lock import exclusive
+from altgrid.files import Location, PathLike, locate
+from altgrid.forcing.catalogue import Forcing
+from altgrid.forcing.domain import Domain
+from altgrid.sources.ingest import ingest_sources
+
+
+@dataclass
+class Workspace:
+    """Each part is made when a step first needs it, and serves the steps after."""
+
+    stated: Run
+    out: Location
+    journal: Journal
+    _workers: int | None
+    _scheduler: str | None
+    _stack: ExitStack
+
+    @cached_property
+    def forcing(self) -> Forcing:
+        run = self.stated
+        with self.journal.timed("ingest"):
+            layers = ingest_sources(run.sources.values(), run.grid, self.out / "inputs")
+        self.journal.facts["inputs"] = {
+            name: layer.provenance | {"digest": layer.digest(layer.years)}
+            for name, layer in layers.items()
+        }
+        if any(correction.stations for correction in run.corrections.values()):
+            from altgrid.workflow.calibrate import calibrated  # Slow to import.
+
+            run = calibrated(run, layers, self.out)
+        return Forcing(run, layers)
+
+    @cached_property
+    def domain(self) -> Domain:
+        return Domain.load(self.forcing)
+
+    @cached_property
+    def client(self) -> Client:
+        cluster = connect(self.stated.cluster, workers=self._workers, scheduler=self._scheduler)
+        return self._stack.enter_context(cluster)
+
+
+@contextmanager
+def workspace(
+    command: str,
+    run_file: PathLike | Run,
+    out: PathLike,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[Workspace]:
+    run, folder = load_run(run_file), locate(out)
+    with exclusive(folder), kept_journal(folder, command) as journal, ExitStack() as stack:
+        journal.facts |= {"run_file": run.path, "seed": run.model.seed}
+        yield Workspace(run, folder, journal, workers, scheduler, stack)

@@ -1,0 +1,82 @@
+"""One tile's chunks in one edition, and the receipt that vouches for them.
+
+A task owns whole chunks and writes them itself, which is much faster than going through Zarr's
+array interface and yields the checksums that resuming, updating and verifying rely on.
+"""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypedDict
+
+from altgrid.engine.editions import Edition, checksum_of
+from altgrid.errors import DamagedError
+from altgrid.files import Location, digest, read_json, write_bytes, write_json
+
+FIXED = "fixed"  # Stands in for the year of variables that have none.
+
+
+class Entry(TypedDict):
+    """What was written for one year."""
+
+    checksums: dict[str, str]  # By variable. All-NaN chunks are not stored, nor listed.
+    area_km2: list[float]  # By status.
+
+
+@dataclass(frozen=True)
+class TileChunks:
+    edition: Edition
+    years: tuple[int, ...]  # The edition's time axis.
+    row: int
+    column: int
+
+    @cached_property
+    def _suffixes(self) -> dict[str, str]:
+        place = f"{self.row}.{self.column}"
+        return {FIXED: place} | {str(y): f"{i}.{place}" for i, y in enumerate(self.years)}
+
+    @property
+    def receipt_path(self) -> Location:
+        return self.edition.record / "tiles" / f"{self.row}.{self.column}.json"
+
+    def path(self, variable: str, year: str) -> Location:
+        return self.edition.store / f"{variable}/{self._suffixes[year]}"
+
+    def receipt(self) -> dict[str, Entry]:
+        try:
+            return read_json(self.receipt_path)
+        except (FileNotFoundError, DamagedError):
+            return {}
+
+    def sign(self, receipt: dict[str, Entry]) -> None:
+        write_json(self.receipt_path, receipt, indent=None)
+
+    def damaged(self, year: str, entry: Entry) -> list[Location]:
+        paths = {self.path(name, year): stated for name, stated in entry["checksums"].items()}
+        return [path for path, stated in paths.items() if checksum_of(path) != stated]
+
+    def write(self, year: str, encoded: Mapping[str, bytes]) -> dict[str, str]:
+        for variable, content in encoded.items():
+            write_bytes(self.path(variable, year), content)
+        return {variable: digest(content) for variable, content in encoded.items()}
+
+    def carry(self, year: str, entry: Entry, source: "TileChunks") -> bool:
+        """Take an unchanged year from another edition, if its chunks are still there."""
+        try:
+            for variable in entry["checksums"]:
+                _share(source.path(variable, year), self.path(variable, year))
+        except FileNotFoundError:
+            return False
+        return True
+
+
+def _share(source: Location, target: Location) -> None:
+    if not isinstance(target, Path):
+        target.fs.cp_file(source.path, target.path)  # type: ignore[union-attr]
+        return
+    try:
+        os.link(source, target)  # Editions never change, so they can share a file.
+    except OSError:  # Left by an interrupted build, or a file system without links.
+        write_bytes(target, source.read_bytes())

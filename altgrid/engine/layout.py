@@ -1,0 +1,137 @@
+"""What `alt.zarr` holds: its variables, their CF attributes and their georeferencing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+import zarr
+from numcodecs import Blosc
+from pyproj import CRS
+
+from altgrid.grid import Grid
+from altgrid.status import Status
+
+FORMAT_VERSION = 1
+COMPRESSOR = Blosc(cname="lz4", clevel=5, shuffle=Blosc.SHUFFLE)
+
+_PROJ_CONVENTION = {"name": "proj:", "uuid": "f17cb550-5864-4468-aeb7-f3180cfb622f"}
+
+
+@dataclass(frozen=True)
+class Variable:
+    dtype: str
+    blank: float  # The value outside the region.
+    attrs: dict[str, Any] = field(default_factory=dict)
+    yearly: bool = True
+
+
+def _depth(long_name: str, content: str = "qualityInformation") -> Variable:
+    attrs = {"long_name": long_name, "standard_name": "permafrost_active_layer_thickness"}
+    return Variable("float32", np.nan, attrs | {"units": "m", "coverage_content_type": content})
+
+
+def _flag(long_name: str, meanings: Sequence[str], blank: int = 0) -> Variable:
+    attrs = {
+        "long_name": long_name,
+        "standard_name": "status_flag",
+        "flag_values": np.arange(len(meanings), dtype="uint8"),
+        "flag_meanings": " ".join(meanings),
+        "coverage_content_type": "qualityInformation",
+    }
+    return Variable("uint8", blank, attrs)
+
+
+VARIABLES = {
+    "alt": _depth("active-layer thickness", "modelResult"),
+    "alt_lower": _depth("lower bound of the 90 % interval of active-layer thickness"),
+    "alt_upper": _depth("upper bound of the 90 % interval of active-layer thickness"),
+    "status": _flag(
+        "why a cell has no estimate", [s.name.lower() for s in Status], Status.OUTSIDE_REGION
+    ),
+    "extrapolation": _flag(
+        "whether an estimate lies outside the model's area of applicability",
+        ["not_extrapolated", "extrapolated"],
+    ),
+    "degrading": _flag(
+        "whether the year's TTOP is above 0 °C in a mapped cell",
+        ["not_degrading", "permafrost_not_sustained"],
+    ),
+    "elevation": Variable(
+        "float32",
+        np.nan,
+        {
+            "long_name": "surface elevation",
+            "standard_name": "surface_altitude",
+            "units": "m",
+            "coverage_content_type": "auxiliaryInformation",
+        },
+        yearly=False,
+    ),
+}
+
+
+def coordinates(grid: Grid) -> dict[str, Any]:
+    return {
+        "lat": ("lat", grid.lat, _axis("latitude", "Y") | {"units": "degrees_north"}),
+        "lon": ("lon", grid.lon, _axis("longitude", "X") | {"units": "degrees_east"}),
+    }
+
+
+def _axis(name: str, letter: str) -> dict[str, str]:
+    return {"standard_name": name, "long_name": name, "axis": letter}
+
+
+def time_axis(dimension: str, dates: Sequence[Any]) -> xr.Variable:
+    encoding = {"units": "days since 1900-01-01", "calendar": "standard", "dtype": "int32"}
+    return xr.Variable(dimension, np.array(dates, "datetime64[s]"), _axis("time", "T"), encoding)
+
+
+def grid_of(dataset: xr.Dataset | xr.DataArray) -> Grid:
+    """The grid of a product, or of a contiguous part of one."""
+    lat, lon = dataset["lat"].values, dataset["lon"].values
+    longest = max(lat, lon, key=len)
+    if len(longest) > 1:
+        step = abs(longest[-1] - longest[0]) / (len(longest) - 1)
+    else:
+        step = float(dataset["crs"].attrs["GeoTransform"].split()[1])
+    west, north = (round(float(edge), 10) for edge in (lon[0] - step / 2, lat[0] + step / 2))
+    return Grid(west, north, round(float(1 / step), 7), len(lat), len(lon))
+
+
+def georeference(dataset: xr.Dataset, grid: Grid | None = None) -> xr.Dataset:
+    """State the coordinate system in the three ways that xarray and old and new GDAL look for."""
+    crs = CRS.from_epsg(4326)
+    transform = " ".join(map(str, (grid or grid_of(dataset)).transform.to_gdal()))
+    mapping = crs.to_cf() | {"spatial_ref": crs.to_wkt(), "GeoTransform": transform}
+    dataset = dataset.assign_coords(crs=((), np.int32(0), mapping)).copy()
+    proj = {"proj:code": "EPSG:4326", "zarr_conventions": [_PROJ_CONVENTION]}
+    for name, variable in dataset.variables.items():
+        if {"lat", "lon"} <= set(variable.dims):
+            variable.encoding.pop("grid_mapping", None)
+            variable.attrs |= {"grid_mapping": "crs", "_CRS": {"wkt": crs.to_wkt()}} | proj
+        elif name in ("lat", "lon"):
+            variable.encoding["_FillValue"] = None
+    return dataset
+
+
+def metadata(
+    grid: Grid, years: Sequence[int], names: Sequence[str], tile_size: int, attrs: dict[str, Any]
+) -> dict[str, bytes]:
+    """Every key of the store but the data's chunks."""
+    dataset = xr.Dataset(coords=coordinates(grid), attrs=attrs)
+    dataset["time"] = time_axis("time", [f"{year:04d}-01-01" for year in years])
+    for name in names:
+        variable = VARIABLES[name]
+        skip = 0 if variable.yearly else 1
+        empty = da.empty((len(years), *grid.shape)[skip:], dtype=variable.dtype, chunks=-1)
+        encoding = {"chunks": (1, tile_size, tile_size)[skip:], "compressors": COMPRESSOR}
+        dataset[name] = xr.Variable(("time", "lat", "lon")[skip:], empty, variable.attrs, encoding)
+    companions = [name for name in names if name != "alt" and VARIABLES[name].yearly]
+    dataset["alt"].attrs["ancillary_variables"] = " ".join(companions)
+    keys: dict[str, Any] = {}
+    store = zarr.storage.MemoryStore(keys)
+    georeference(dataset, grid).to_zarr(store, zarr_format=2, compute=False, consolidated=True)
+    return {key: content.to_bytes() for key, content in keys.items()}

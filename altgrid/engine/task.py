@@ -1,0 +1,128 @@
+"""The work of one Dask task: bring one tile of an edition up to date."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from altgrid.engine.chunks import FIXED, Entry, TileChunks
+from altgrid.engine.editions import Edition
+from altgrid.engine.layout import COMPRESSOR, VARIABLES
+from altgrid.engine.tiles import Tile, scatter
+from altgrid.errors import DamagedError
+from altgrid.forcing.domain import Domain
+from altgrid.forcing.features import Patch
+from altgrid.forcing.places import Places
+from altgrid.model.estimator import Estimator
+from altgrid.status import Status
+from altgrid.years import describe_years, spans
+
+_CELL_YEARS_AT_A_TIME = 5_000_000  # Bounds a task's memory, however many years there are.
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that tiles share. It travels to each worker once."""
+
+    domain: Domain
+    estimator: Estimator
+    variables: tuple[str, ...]
+    edition: Edition
+    years: tuple[int, ...]
+    previous: Edition | None
+    previous_years: tuple[int, ...]
+    unchanged: frozenset[str]  # Years that `previous` already holds as they should be.
+    frozen: frozenset[int]  # Years to keep although their inputs are revised or gone.
+
+
+def update_tile(job: Job, block_id: Sequence[int]) -> NDArray:
+    """Keep what is intact, carry over what is unchanged and compute the rest.
+
+    Returns the years computed, then each status's area summed over all years, as one block.
+    """
+    row, column = block_id[:2]
+    chunks = TileChunks(job.edition, job.years, row, column)
+    found = chunks.receipt()
+    receipt = {year: entry for year, entry in found.items() if not chunks.damaged(year, entry)}
+    if job.previous:
+        earlier = TileChunks(job.previous, job.previous_years, row, column)
+        for year, entry in earlier.receipt().items():
+            if year in job.unchanged and year not in found and chunks.carry(year, entry, earlier):
+                receipt[year] = entry
+    missing = [year for year in job.years if str(year) not in receipt]
+    if lost := job.frozen.intersection(missing):
+        raise DamagedError(
+            f"Chunks of {describe_years(lost)} are damaged, and the inputs that made them have "
+            "changed. Build those years again with --years."
+        )
+    run = job.domain.forcing.run
+    tile = Tile(run.grid, run.grid_section.tile_size, row, column)
+    if FIXED not in receipt:
+        receipt[FIXED] = Entry(checksums=chunks.write(FIXED, _fixed(job, tile)), area_km2=[])
+    for year, encoded, area in _yearly(job, tile, missing) if missing else ():
+        receipt[str(year)] = Entry(checksums=chunks.write(str(year), encoded), area_km2=area)
+    if receipt != found:
+        chunks.sign(receipt)
+    areas = np.sum([receipt[str(year)]["area_km2"] for year in job.years], axis=0)
+    return np.array([[[len(missing), *areas]]])
+
+
+def _fixed(job: Job, tile: Tile) -> dict[str, bytes]:
+    if "elevation" not in job.variables:
+        return {}
+    rows, columns = tile.cells()
+    square = np.full(tile.size**2, np.nan, np.float32)
+    layer = job.domain.forcing.layers["elevation"]
+    square[tile.positions(rows, columns)] = Places.of_cells(tile.grid, rows, columns).static(layer)
+    return {"elevation": COMPRESSOR.encode(square)}
+
+
+def _yearly(
+    job: Job, tile: Tile, years: list[int]
+) -> Iterator[tuple[int, dict[str, bytes], list[float]]]:
+    """Each year's encoded chunks, and its area by status."""
+    rows, columns = tile.cells()
+    status = job.domain.status(rows, columns)
+    area = tile.grid.cell_area_km2(rows)
+    domain_area = np.bincount(status, area, len(Status))
+    blanks = {
+        name: np.full(tile.size**2, VARIABLES[name].blank, VARIABLES[name].dtype)
+        for name in job.variables
+        if VARIABLES[name].yearly
+    }
+    blanks["status"][tile.positions(rows, columns)] = status
+    mapped = status == Status.ESTIMATED
+    if not mapped.any():
+        flags = {name: COMPRESSOR.encode(b) for name, b in blanks.items() if b.dtype.kind == "u"}
+        yield from ((year, flags, domain_area.tolist()) for year in years)
+        return
+    patch = Patch(job.domain.forcing, rows[mapped], columns[mapped])
+    positions = tile.positions(patch.rows, patch.columns)
+    stride = max(1, _CELL_YEARS_AT_A_TIME // len(positions))
+    for span in (run[i : i + stride] for run in spans(years) for i in range(0, len(run), stride)):
+        values = _estimate(job.estimator, patch, span)
+        encoded = {name: _encode(blanks[name], positions, values[name]) for name in blanks}
+        empty = values["status"] != Status.ESTIMATED
+        gappy = np.flatnonzero(empty.any(axis=1))
+        for index, (year, lost) in enumerate(
+            zip(span, area[mapped][gappy] @ empty[gappy], strict=True)
+        ):
+            by_status = domain_area.copy()
+            by_status[[Status.ESTIMATED, Status.MISSING_PREDICTOR]] += (-lost, lost)
+            yield year, {name: parts[index] for name, parts in encoded.items()}, by_status.tolist()
+
+
+def _estimate(estimator: Estimator, patch: Patch, years: range) -> dict[str, NDArray]:
+    values = estimator.estimate(patch, years)
+    empty = np.isnan(values["alt"])
+    values["status"] = empty.view(np.uint8) * np.uint8(Status.MISSING_PREDICTOR)
+    values["degrading"] = (patch.annual("ttop", years) > 0).view(np.uint8)
+    shape = (len(patch.rows), len(years))
+    return {name: np.broadcast_to(array, shape) for name, array in values.items()}
+
+
+def _encode(blank: NDArray, positions: NDArray, values: NDArray) -> list[bytes]:
+    squares = np.tile(blank, (values.shape[1], 1))
+    scatter(squares, positions, np.ascontiguousarray(values))
+    return [COMPRESSOR.encode(square) for square in squares]

@@ -1,0 +1,53 @@
+"""Tiles of the grid, and moving values between a tile's cells and its square."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from altgrid.grid import Grid
+
+
+def tile_counts(grid: Grid, size: int) -> tuple[int, int]:
+    return -(-grid.rows // size), -(-grid.columns // size)
+
+
+@dataclass(frozen=True)
+class Tile:
+    grid: Grid
+    size: int
+    row: int
+    column: int
+
+    def cells(self) -> tuple[NDArray, NDArray]:
+        """Grid rows and columns in Z order, so that any 64 in a run are close neighbours."""
+        down, across = _z_order(self.size)
+        rows, columns = down + self.row * self.size, across + self.column * self.size
+        inside = self.grid.contains(rows, columns)
+        return rows[inside], columns[inside]
+
+    def positions(self, rows: NDArray, columns: NDArray) -> NDArray:
+        """Where cells lie in the tile's flattened square."""
+        return (rows % self.size) * self.size + columns % self.size
+
+
+@cache
+def _z_order(size: int) -> tuple[NDArray, NDArray]:
+    down, across = np.divmod(np.arange(size * size), size)
+    code = np.zeros(size * size, int)
+    for bit in range(size.bit_length()):
+        code |= ((down >> bit & 1) << 2 * bit + 1) | ((across >> bit & 1) << 2 * bit)
+    order = np.argsort(code)
+    return down[order], across[order]
+
+
+@njit(nogil=True, cache=True)
+def scatter(squares: NDArray, positions: NDArray, values: NDArray) -> None:
+    """`squares[:, positions] = values.T`, a few hundred cells at a time to stay in the cache."""
+    for first in range(0, len(positions), 256):
+        for year in range(len(squares)):
+            square = squares[year]
+            for cell in range(first, min(first + 256, len(positions))):
+                square[positions[cell]] = values[cell, year]

@@ -1,0 +1,119 @@
+"""`altgrid build`: apply a model, or the physics alone, to every cell and year."""
+
+import logging
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import futures_of
+
+from altgrid.config.run import Run
+from altgrid.engine.attributes import product_attributes
+from altgrid.engine.cluster import check_workers, gather
+from altgrid.engine.editions import discard_abandoned, publish
+from altgrid.engine.layout import metadata
+from altgrid.engine.plan import Plan, plan_build
+from altgrid.engine.task import Job, update_tile
+from altgrid.engine.tiles import tile_counts
+from altgrid.errors import AltgridError
+from altgrid.files import Location, PathLike, make_folder, write_bytes
+from altgrid.model.estimator import PhysicsOnly
+from altgrid.model.stored import Model, load_model
+from altgrid.status import Status
+from altgrid.workflow.workspace import Workspace, workspace
+from altgrid.years import Years, describe_years, parse_years
+
+log = logging.getLogger(__name__)
+
+
+def build(
+    run_file: PathLike | Run,
+    out: PathLike,
+    *,
+    years: Years | None = None,
+    model: PathLike | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Location:
+    """Write `out/alt.zarr` with the model in `out`, and return the store's path.
+
+    Only what is missing, damaged or out of date is computed, so this also resumes and repairs.
+    `years` adds or refreshes those years and keeps the rest. `model` names another model folder,
+    or a product whose model to use.
+    """
+    span = None if years is None else parse_years(years)
+    with workspace("build", run_file, out, workers, scheduler) as work:
+        if model is None and (work.stated.observations or (work.out / "model").exists()):
+            model = work.out / "model"
+        return build_product(work, None if model is None else load_model(model), span)
+
+
+def build_product(work: Workspace, model: Model | None, years: range | None = None) -> Location:
+    if model is None:
+        log.warning("There are no observations: the product is physics alone, uncalibrated.")
+    estimator = model or PhysicsOnly(work.stated.model.physics)
+    plan = plan_build(work.out, work.domain, estimator, years)
+    job, edition = plan.job, plan.job.edition
+    work.journal.facts |= {"edition": plan.manifest["name"], "model": estimator.id}
+    for folder in (*job.variables, "record/tiles"):
+        make_folder(edition.store / folder)
+    write_bytes(edition.record / ".zgroup", b'{"zarr_format": 2}')
+    inputs = [layer.location for layer in work.forcing.layers.values()]
+    check_workers(work.client, [str(edition.record / ".zgroup"), *inputs])
+    with work.journal.timed("build"):
+        tiles = futures_of(work.client.persist(tile_graph(job)))
+        computed, *areas = np.sum(gather(work.client, tiles, "Building"), axis=(0, 1, 2))
+    area_km2 = {status: areas[status] / len(job.years) for status in Status}
+    work.journal.facts |= {
+        "years": job.years,
+        "tile_years_computed": int(computed),
+        "mean_area_km2": {status.name.lower(): round(area) for status, area in area_km2.items()},
+    }
+    _report_areas(work.stated, area_km2)
+    if not edition.is_finished or edition.damaged_files():
+        _finish(plan, model)
+    publish(work.out, edition)
+    discard_abandoned(work.out)
+    store = work.out / "alt.zarr" if (work.out / "alt.zarr").exists() else edition.store
+    verb = "Built" if computed else "Up to date:"
+    log.info("%s %s, %s", verb, store, describe_years(job.years))
+    return store
+
+
+def tile_graph(job: Job) -> da.Array:
+    """One task for each tile. The job is a single key of the graph, not a copy in each task."""
+    run = job.domain.forcing.run
+    down, across = tile_counts(run.grid, run.grid_section.tile_size)
+    shared = dask.delayed(job, traverse=False, pure=False)
+    return da.map_blocks(
+        update_tile,
+        shared,
+        chunks=((1,) * down, (1,) * across, (1 + len(Status),)),
+        meta=np.empty((0, 0, 0)),
+        name=f"tile-{shared.key}",
+    )
+
+
+def _report_areas(run: Run, area_km2: dict[Status, float]) -> None:
+    mapped, lost = area_km2[Status.ESTIMATED], area_km2[Status.MISSING_PREDICTOR]
+    if lost > 1e-6 and mapped < 1e-6:
+        raise AltgridError(
+            f"{run.path}: every cell lacks a predictor, so there is nothing to publish. Run "
+            "altgrid check to see which input has no values here, and check [soil] classes."
+        )
+    report = log.info if mapped else log.warning
+    report(
+        "Mapped %s km² a year; %s km² more lack a predictor and %s km² have no permafrost.",
+        *(f"{area:,.0f}" for area in (mapped, abs(lost), area_km2[Status.NO_PERMAFROST])),
+    )
+
+
+def _finish(plan: Plan, model: Model | None) -> None:
+    job = plan.job
+    forcing = job.domain.forcing
+    attrs = product_attributes(forcing, job.years, plan.manifest, model and model.summary)
+    run = forcing.run
+    files = metadata(run.grid, job.years, job.variables, run.grid_section.tile_size, attrs)
+    if model:
+        files |= {f"record/model/{name}": content for name, content in model.files().items()}
+    job.edition.finish(plan.manifest | {"model": model is not None}, files)

@@ -1,0 +1,36 @@
+"""`altgrid cluster`: a cluster that outlives one command."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from distributed import Client
+
+from altgrid.config.cluster import Cluster
+from altgrid.config.run import Run, load_run
+from altgrid.engine.cluster import connect
+from altgrid.files import PathLike
+
+
+@contextmanager
+def cluster(
+    run_file: PathLike | Run | None = None,
+    *,
+    workers: int | None = None,
+    kind: str | None = None,
+    host: str | None = None,
+    port: int | None = None,
+    dashboard: str | None = None,
+) -> Iterator[Client]:
+    """Start the run file's cluster, or a local one of worker processes, and yield its client.
+
+    Commands called inside the block use it; others attach to `client.scheduler.address`.
+
+        with altgrid.cluster(workers=4) as client:
+            altgrid.run("altgrid.toml", "out")
+    """
+    settings = load_run(run_file).cluster if run_file else Cluster()
+    settings = settings.changed(
+        workers=workers, kind=kind, host=host, port=port, dashboard=dashboard, processes=True
+    )
+    with connect(settings.model_copy(update={"scheduler": None})) as client:
+        yield client

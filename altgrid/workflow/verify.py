@@ -1,0 +1,43 @@
+"""`altgrid verify`: check every stored byte of a product against its checksums."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+
+from altgrid.engine.chunks import FIXED, TileChunks
+from altgrid.engine.editions import published
+from altgrid.errors import DamagedError
+from altgrid.files import PathLike
+from altgrid.progress import progress
+
+log = logging.getLogger(__name__)
+
+_NAMED_IN_MESSAGE = 10
+
+
+def verify(folder: PathLike) -> None:
+    """Raise `DamagedError`, naming the files, if any part of the product is missing or corrupt."""
+    edition = published(folder)
+    manifest = edition.manifest
+    years = tuple(map(int, manifest["years"]))
+    counts = (-(-cells // manifest["tile_size"]) for cells in manifest["shape"])
+    tiles = [TileChunks(edition, years, *place) for place in product(*map(range, counts))]
+    damaged = [str(edition.store / key) for key in edition.damaged_files()]
+    with ThreadPoolExecutor(8) as pool, progress("Verifying", len(tiles)) as advance:
+        for found in pool.map(_damaged_in, tiles):
+            damaged += found
+            advance(1)
+    if damaged:
+        listed = damaged[:_NAMED_IN_MESSAGE] + ["..."] * (len(damaged) > _NAMED_IN_MESSAGE)
+        raise DamagedError(
+            f"Missing or corrupt files ({len(damaged)}):\n  " + "\n  ".join(listed) + "\n"
+            "Run altgrid build again with the same run file to repair them."
+        )
+    log.info("Edition %s is intact: %d years in %d tiles.", edition.name, len(years), len(tiles))
+
+
+def _damaged_in(tile: TileChunks) -> list[str]:
+    receipt = tile.receipt()
+    if receipt.keys() != {FIXED, *map(str, tile.years)}:
+        return [str(tile.receipt_path)]
+    return [str(path) for year, entry in receipt.items() for path in tile.damaged(year, entry)]

@@ -63,14 +63,14 @@ class Axis:
         is_same = np.abs(nearest - self.centres).max() < _SAME * self.spacing
         return Axis(nearest, self.indices, self.spacing) if is_same else self
 
-    def runs(self) -> list[tuple[slice, int]]:
-        """Stretches that are one read each: their place in the file, and their direction."""
+    def runs(self) -> list[tuple[slice, slice, int]]:
+        """Stretches that are one read each: (place here, place in the file, direction)."""
         cuts = np.flatnonzero(np.abs(np.diff(self.indices)) != 1) + 1
         runs = []
         for start, stop in zip([0, *cuts], [*cuts, self.indices.size], strict=True):
             first, last = int(self.indices[start]), int(self.indices[stop - 1])
             in_file = slice(min(first, last), max(first, last) + 1)
-            runs.append((in_file, 1 if first <= last else -1))
+            runs.append((slice(start, stop), in_file, 1 if first <= last else -1))
         return runs
 
 

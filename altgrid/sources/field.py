@@ -69,8 +69,8 @@ class Field:
         texts = [self.name, *(text for text in self.attributes.values() if isinstance(text, str))]
         return any(word in text.lower() for text in texts)
 
-    def read(self, steps: slice, rows: slice, columns: slice) -> NDArray[np.float32]:
-        """A new array of the stored numbers, with NaN where they are missing."""
+    def read(self, steps: slice, rows: slice, columns: slice, values: NDArray[np.float32]) -> None:
+        """Fill `values` with the stored numbers, and NaN where they are missing."""
         try:
             stored = self.stored(steps, rows, columns)
         except (MemoryError, ConnectionError, TimeoutError):
@@ -78,16 +78,21 @@ class Field:
         except Exception as error:  # Each library has errors of its own for a bad chunk.
             raise unreadable(self.file, error) from error
         with np.errstate(over="ignore"):
-            values = stored.astype(np.float32, order="C")
+            values[:] = stored
             for fill in self.fills:
-                values[
-                    stored == (stored.dtype.type(fill) if stored.dtype.kind == "f" else fill)
-                ] = np.nan
+                if (is_fill := stored == _like(fill, stored)).any():
+                    values[is_fill] = np.nan
         if np.isfinite(self.valid).any():
             values[(stored < self.valid[0]) | (stored > self.valid[1])] = np.nan
         for code, meaning in self.recode.items():
             values[stored == code] = meaning
-        return values
+
+
+def _like(number: float, values: NDArray) -> float:
+    """A number to compare with `values` in their own type, which is exact and quick."""
+    if values.dtype.kind == "f":
+        return values.dtype.type(number)
+    return int(number) if float(number).is_integer() else number
 
 
 def unreadable(file: str, error: object) -> AltgridError:

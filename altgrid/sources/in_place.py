@@ -1,9 +1,7 @@
 """Zarr inputs, which are read where they are because a copy could be hundreds of gigabytes."""
 
-import tempfile
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,5 +34,5 @@ def _opened(stores: InPlace) -> "Series":
     from altgrid.sources.series import Series
     from altgrid.sources.timeline import Files
 
-    files = Files(stores.source, dict(stores.signatures), Path(tempfile.gettempdir()))
-    return Series(stores.source, files.fields(files.names), stores.cadence, stores.grid)
+    with Files(stores.source, dict(stores.signatures)) as files:  # A closed Zarr still reads.
+        return Series(stores.source, files.fields(files.names), stores.cadence, stores.grid)

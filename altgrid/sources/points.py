@@ -1,8 +1,6 @@
 """Monthly values of a gridded input at a few points, straight from its files."""
 
-import tempfile
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -29,8 +27,7 @@ def sample_nearest(source: Source, lat: ArrayLike, lon: ArrayLike) -> pd.DataFra
     absent, incomplete or known to be bad is NaN.
     """
     lat, lon = (np.atleast_1d(np.asarray(degrees, float)) for degrees in (lat, lon))
-    with tempfile.TemporaryDirectory(prefix="altgrid-") as scratch:
-        files = Files(source, map(str, list_files(source)), Path(scratch))
+    with Files(source, map(str, list_files(source))) as files:
         cadence = cadence_of(source, {name: files.summary(name) for name in files.names})
         if cadence not in ("daily", "monthly"):
             raise AltgridError(

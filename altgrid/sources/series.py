@@ -66,22 +66,28 @@ class Series:
                 "Narrow the path."
             )
 
-    def read(
-        self, places: range, rows: slice, columns: slice, only: Container[int] | None = None
-    ) -> NDArray[np.float32]:
-        """(position, y, x), with NaN for steps that no file holds or that are not in `only`."""
-        shape = (len(places), self.y[rows].size, self.x[columns].size)
-        block = np.full(shape, np.nan, np.float32)
-        for field, steps, start in self._stretches(places, only, shape[1] * shape[2]):
+    def read(self, places: range, rows: slice, columns: slice) -> NDArray[np.float32]:
+        """(position, y, x), with NaN for steps that no file holds."""
+        block = np.empty((len(places), self.y[rows].size, self.x[columns].size), np.float32)
+        self.fill(block, places, rows, columns, only=places)
+        return block
+
+    def fill(
+        self, block: NDArray, places: range, rows: slice, columns: slice, only: Container[int]
+    ) -> None:
+        """Like `read`, into an array that exists. Steps that are not in `only` become NaN."""
+        is_read = np.zeros(len(places), bool)
+        for field, steps, start in self._stretches(places, only, block[:1].size):
             self._in_use.add(field)
             part = self._crops[field]
-            target = block[start : start + steps.stop - steps.start]
+            here = slice(start, start + steps.stop - steps.start)
+            target, is_read[here] = block[here], True
             if part.is_finer:
                 self._coarsen(field, steps, rows, columns, target)
             else:
                 x, y = part.x[columns], part.y[rows]
-                target[:] = read_cells(self.source, field, self.cadence, steps, x, y)
-        return block
+                read_cells(self.source, field, self.cadence, steps, x, y, out=target)
+        block[~is_read] = np.nan
 
     def close(self) -> None:
         """Free the files that have been read, and their caches."""
@@ -89,12 +95,12 @@ class Series:
             self._in_use.pop().close()
 
     def _stretches(
-        self, places: range, only: Container[int] | None, cells: int
+        self, places: range, only: Container[int], cells: int
     ) -> Iterator[tuple[Field, slice, int]]:
         """Runs of steps that follow one another both in a file and in time."""
         wanted = defaultdict(list)
         for offset, place in enumerate(places):
-            if cells and place in self.index and (only is None or place in only):
+            if cells and place in self.index and place in only:
                 field, step = self.index[place]
                 wanted[field].append((step, offset))
         for field, pairs in wanted.items():
@@ -148,14 +154,19 @@ def convert(source: Source, field: Field, cadence: Cadence) -> Conversion:
 
 
 def read_cells(
-    source: Source, field: Field, cadence: Cadence, steps: slice, x: Axis, y: Axis
+    source: Source,
+    field: Field,
+    cadence: Cadence,
+    steps: slice,
+    x: Axis,
+    y: Axis,
+    out: NDArray | None = None,
 ) -> NDArray[np.float32]:
     """Canonical values of one field. Impossible ones are refused before averaging hides them."""
-    pieces = [
-        [field.read(steps, rows, columns)[:, ::up, ::east] for columns, east in x.runs()]
-        for rows, up in y.runs()
-    ]
-    values = pieces[0][0] if len(pieces) == len(pieces[0]) == 1 else np.block(pieces)
+    shape = (len(range(field.count)[steps]), y.centres.size, x.centres.size)
+    values = np.empty(shape, np.float32) if out is None else out
+    for (down, rows, up), (across, columns, east) in product(y.runs(), x.runs()):
+        field.read(steps, rows, columns, values[:, down, across][:, ::up, ::east])
     rule = convert(source, field, cadence)
     dates = field.step_dates[steps]
     days = days_at(positions(dates, cadence), cadence) if rule.is_total else np.ones(len(dates))

@@ -20,10 +20,10 @@ from altgrid.errors import DamagedError
 from altgrid.files import locate, make_folder, write_bytes, write_json
 from altgrid.sources.steps import STEPS_A_YEAR
 
-_CODEC = Blosc("lz4", 5, Blosc.SHUFFLE)
+_CODEC = Blosc("lz4", 1, Blosc.SHUFFLE)
 _CHUNK_VALUES = 2**18
 _TILE = 256
-_WRITERS = 4
+_UPLOADS = 8  # At once, to an object store.
 
 
 def chunk_shape(cadence: Cadence, cells_per_grid_cell: float) -> tuple[int, int, int]:
@@ -94,7 +94,7 @@ class Store:
             write_bytes(folder / key, _CODEC.encode(chunk))
 
         corners = product(*(range(0, *pair) for pair in zip(block.shape, self.chunks, strict=True)))
-        with ThreadPoolExecutor(_WRITERS) as pool:
+        with ThreadPoolExecutor(1 if isinstance(folder, Path) else _UPLOADS) as pool:
             list(pool.map(write_chunk, corners))
 
     def describe(self, x: NDArray, y: NDArray, crs: str | None, units: str, about: dict) -> None:

@@ -1,9 +1,10 @@
 """Opening the files of one input, and working out which file holds each step."""
 
 import glob
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,22 +21,32 @@ Summary = dict[str, Any]
 
 
 class Files:
-    """The files of one input. Each is opened when it is first needed."""
+    """The files of one input. Each is opened when first needed, and closed with the `with`."""
 
-    def __init__(self, source: Source, names: Iterable[str], scratch: Path) -> None:
-        self.source, self.names, self._scratch = source, list(names), scratch
+    def __init__(self, source: Source, names: Iterable[str]) -> None:
+        self.source, self.names = source, list(names)
+        self._scratch = tempfile.TemporaryDirectory(prefix="altgrid-")
         self._opened: dict[str, list[Field]] = {}
         in_names = [set(dates_in(name.rsplit("/", 1)[-1])) for name in self.names]
         self._shared_dates = set.intersection(*in_names)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for fields in self._opened.values():
+            for field in fields:
+                field.close()
+        self._scratch.cleanup()
 
     def fields(self, names: Iterable[str]) -> list[Field]:
         fields = []
         for name in names:
             if name not in self._opened:
-                opened = open_fields(name, self.source.raster, self._scratch)
+                opened = open_fields(name, self.source.raster, Path(self._scratch.name))
+                self._opened[name] = opened
                 for field in opened:
                     self._complete(field, is_alone=len(self.names) == len(opened) == 1)
-                self._opened[name] = opened
             fields += self._opened[name]
         return fields
 

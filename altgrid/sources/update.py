@@ -5,31 +5,24 @@ so an ingest that is killed at any moment leaves nothing that could be taken for
 """
 
 import logging
-import tempfile
 from collections.abc import Iterable
-from itertools import product
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from fsspec import url_to_fs
 
 from altgrid.config.inputs import Cadence, Source
-from altgrid.errors import AltgridError
-from altgrid.files import Location, digest, locate, own_folder
+from altgrid.files import Location, locate, own_folder
 from altgrid.grid import Grid
 from altgrid.progress import progress
-from altgrid.sources.layer import ABSENT
 from altgrid.sources.manifest import Manifest
 from altgrid.sources.series import Series
-from altgrid.sources.steps import STEPS_A_YEAR, UNDATED, step_days, steps_of_month
-from altgrid.sources.store import Store, chunk_shape
+from altgrid.sources.steps import UNDATED
+from altgrid.sources.store import chunk_shape
+from altgrid.sources.survey import survey
 from altgrid.sources.timeline import Files, cadence_of
-from altgrid.years import describe_years, spans
+from altgrid.years import describe_years
 
 log = logging.getLogger(__name__)
-
-BLOCK_VALUES = 2**25  # Held in memory at once, whatever the grid: 128 MB.
 
 
 def update(
@@ -40,8 +33,7 @@ def update(
     record: Location,
     location: Location,
 ) -> Manifest:
-    with tempfile.TemporaryDirectory(prefix="altgrid-") as scratch:
-        files = Files(source, signatures, Path(scratch))
+    with Files(source, signatures) as files:
         manifest, series = _plan(files, grid, signatures, old)
         if manifest.years and manifest.layout != old.layout:
             manifest, series = _plan(files, grid, signatures, Manifest(old.settings))
@@ -57,14 +49,11 @@ def update(
         when = "" if series.cadence in UNDATED or not wanted else f" ({describe_years(wanted)})"
         log.info("%s %s%s", "Ingesting" if is_copied else "Surveying", source.name, when)
 
-        depth = max(1, store.chunks[0] // STEPS_A_YEAR[series.cadence])
         with progress(f"Reading {source.name}", len(wanted)) as advance:
-            for start in range(0, len(span), depth):
-                group = span[start : start + depth]
-                if new := [year for year in group if year in wanted]:
-                    manifest.years |= _read_years(series, store, group, new, is_copied)
-                    manifest.save(record)
-                    advance(len(new))
+            for finished in survey(series, store, wanted, copy=is_copied):
+                manifest.years |= finished
+                manifest.save(record)
+                advance(len(finished))
         if is_copied:
             about = manifest.provenance(source)
             store.describe(series.x, series.y, series.crs, series.units, about)
@@ -121,73 +110,3 @@ def _empty(location: Location) -> None:
     for name in filesystem.ls(root, detail=False):
         if not name.endswith("/.altgrid"):
             filesystem.rm(name, recursive=True)
-
-
-def _read_years(
-    series: Series, store: Store, group: range, new: list[int], is_copied: bool
-) -> dict[str, dict[str, Any]]:
-    """Read the `new` years among a `group` that shares chunks, and say what each holds."""
-    steps = STEPS_A_YEAR[series.cadence]
-    depth, side, _ = store.chunks
-    chunks_at_once = max(1, BLOCK_VALUES // (depth * side * side))
-    across = min(chunks_at_once, -(-store.shape[1] // side))
-    height, width = chunks_at_once // across * side, across * side
-    whole = range(group.start * steps, group.stop * steps)
-    kept = [range(run.start * steps, run.stop * steps) for run in spans({*group} - {*new})]
-    digests: dict[int, list[str]] = {place: [] for place in whole}
-    has_values = set()
-    only = {place for place in whole if place // steps in new}
-
-    for start in range(0, len(whole), depth):
-        places = whole[start : start + depth]
-        for row, column in product(
-            range(0, store.shape[0], height), range(0, store.shape[1], width)
-        ):
-            window = slice(row, row + height), slice(column, column + width)
-            block = series.read(places, *window, only)
-            for place, values in zip(places, block, strict=True):
-                if place in only:
-                    digests[place].append(digest(values))
-                    if place not in has_values and not np.isnan(np.fmax.reduce(values, None)):
-                        has_values.add(place)
-            if is_copied:
-                for run in kept:
-                    block[run.start - places.start :][: len(run)] = store.read(run, *window)
-                store.write(block, places.start, row, column)
-            del block, values
-        series.close()
-
-    survey = {}
-    for year in new:
-        places = range(year * steps, (year + 1) * steps)
-        has_any = not has_values.isdisjoint(places)
-        survey[str(year)] = {
-            "digest": digest([digests[place] for place in places]) if has_any else None,
-            "gaps": _gaps(series, year, has_values),
-        }
-    return survey
-
-
-def _gaps(series: Series, year: int, has_values: set[int]) -> dict[str, str]:
-    """Why each month of a year cannot be used, for those that cannot."""
-    steps = STEPS_A_YEAR[series.cadence]
-    is_real = step_days(range(year, year + 1), series.cadence, series.leap_days)[0] > 0
-    gaps = {}
-    for month in range(1, 13):
-        slots = np.arange(steps)[steps_of_month(month, series.cadence)]
-        places = set((year * steps + slots[is_real[slots]]).tolist())
-        absent = {place for place in places if place not in series.index}
-        if faults := absent & series.faults.keys():
-            gaps[str(month)] = series.faults[faults.pop()]
-        elif absent:
-            gaps[str(month)] = ABSENT if absent == places else "some days are in no file"
-        elif places - has_values:
-            gaps[str(month)] = "every cell is missing" + " on some days" * (steps == 366)
-    source = series.source
-    if gaps and series.cadence in UNDATED and not source.name.startswith("mask."):
-        where = f" for month {', '.join(gaps)}" if series.cadence == "normal" else ""
-        raise AltgridError(
-            f"Input {source.name}: {source.raster.path} has no values on the grid{where}. Check "
-            "that it is whole and covers the region, and its `nodata` and `crs`."
-        )
-    return gaps

@@ -77,7 +77,7 @@ def _unmet_needs(run: Run, layers: dict[str, Layer]) -> list[str]:
         check_versions(layers.values())
         if layers.keys() == run.sources.keys():
             forcing = Forcing(run, layers)
-            needed = forcing.months_read(forcing.all_units, run.years)
+            needed = forcing.months_read(forcing.feature_units, run.years)
             Domain.load(forcing)
     except AltgridError as error:
         problems.append(str(error))

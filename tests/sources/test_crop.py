@@ -29,7 +29,7 @@ def test_a_global_source_surrounds_any_grid(west, width, start, repeats_the_seam
     assert_allclose(np.diff(part.x.centres), 1)
     outer = grid.padded(HALO).lon
     assert outer[0] - 2 < part.x.centres[0] <= outer[0] and outer[-1] <= part.x.centres[-1]
-    read = np.concatenate([lon[in_file][::way] for in_file, way in part.x.runs()])
+    read = np.concatenate([lon[in_file][::way] for _, in_file, way in part.x.runs()])
     assert_allclose((read - part.x.centres + 180) % 360, 180)
 
 

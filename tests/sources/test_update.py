@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from altgrid.config.inputs import Raster, Source
 from altgrid.errors import DamagedError
 from altgrid.files import locate
-from altgrid.sources import timeline, update
+from altgrid.sources import survey, timeline, update
 from altgrid.sources.ingest import ingest_source
 from altgrid.sources.store import Store
 from tests.sources.gridded import GRID, dated, expected, ingested, whole
@@ -102,7 +102,7 @@ def test_small_blocks_give_the_same_values(tmp_path, monkeypatch):
     lon, lat = np.arange(89, 92, 0.026), np.arange(32, 35, 0.026)
     dated(2000, 2000, "D", lon=lon, lat=lat).to_netcdf(tmp_path / "t.nc")
     at_once = whole(ingested(tmp_path, "t.nc"))
-    monkeypatch.setattr(update, "BLOCK_VALUES", 1)
+    monkeypatch.setattr(survey, "BLOCK_VALUES", 1)
     monkeypatch.setattr(update, "chunk_shape", lambda *_: (61, 32, 32))
     assert_array_equal(whole(ingested(tmp_path, "t.nc", name="again")), at_once)
 

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from altgrid.config.inputs import Raster
@@ -53,7 +54,11 @@ def _open(path: Location, file: str, kind: str, raster: Raster, scratch: Path) -
         from altgrid.sources.formats.datasets import open_datasets
         from altgrid.sources.formats.labelled import fields_of
 
-        return fields_of(open_datasets(path, kind, scratch), file, raster)
+        with ExitStack() as on_error:
+            datasets = list(map(on_error.enter_context, open_datasets(path, kind, scratch)))
+            fields = fields_of(datasets, file, raster)
+            on_error.pop_all()
+        return fields
     except (AltgridError, MemoryError, PermissionError, ConnectionError, TimeoutError):
         raise
     except Exception as error:  # Each library has errors of its own for a bad file.

@@ -144,5 +144,4 @@ def _field(dataset: xr.Dataset, name: str, file: str, raster: Raster) -> Field:
     if valid.size == 2 and valid.dtype.kind == variable.dtype.kind:
         field.valid = (as_stored(float(valid[0])), as_stored(float(valid[1])))
     date_field(field, dataset, time)
-    dataset.close()
     return field

@@ -128,7 +128,8 @@ def test_monthly_grib(tmp_path):
                     "paramId": parameter, "dataDate": year * 10000 + month * 100 + 1, "dataTime": 0,
                     "Ni": 31, "Nj": 31,
                     "latitudeOfFirstGridPointInDegrees": 35, "latitudeOfLastGridPointInDegrees": 32,
-                    "longitudeOfFirstGridPointInDegrees": 89, "longitudeOfLastGridPointInDegrees": 92,
+                    "longitudeOfFirstGridPointInDegrees": 89,
+                    "longitudeOfLastGridPointInDegrees": 92,
                     "iDirectionIncrementInDegrees": 0.1, "jDirectionIncrementInDegrees": 0.1,
                 }  # fmt: skip
                 eccodes.codes_set_key_vals(message, keys)

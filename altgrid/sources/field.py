@@ -1,5 +1,6 @@
 """One variable of one file, described in the same way whatever the format."""
 
+import errno
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,6 +40,7 @@ class Field:
     hours: NDArray[np.int64] | None = None
     calendar: str = "standard"
     cadence: Cadence | None = None  # Where the file says so.
+    time_chunks: tuple[int, int] | None = None  # Zarr only: the time axis, and steps in a file.
 
     provider: str | None = None
     version: str | None = None
@@ -73,9 +75,9 @@ class Field:
         """Fill `values` with the stored numbers, and NaN where they are missing."""
         try:
             stored = self.stored(steps, rows, columns)
-        except (MemoryError, ConnectionError, TimeoutError):
-            raise
         except Exception as error:  # Each library has errors of its own for a bad chunk.
+            if is_outside_fault(error):
+                raise
             raise unreadable(self.file, error) from error
         with np.errstate(over="ignore"):
             values[:] = stored
@@ -93,6 +95,13 @@ def _like(number: float, values: NDArray) -> float:
     if values.dtype.kind == "f":
         return values.dtype.type(number)
     return int(number) if float(number).is_integer() else number
+
+
+def is_outside_fault(error: Exception) -> bool:
+    """Whether the machine or network failed, which says nothing about the file."""
+    is_network = type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))
+    kinds = MemoryError | PermissionError | ConnectionError | TimeoutError
+    return is_network or isinstance(error, kinds) or getattr(error, "errno", None) == errno.ENOSPC
 
 
 def unreadable(file: str, error: object) -> AltgridError:

@@ -11,10 +11,13 @@ from altgrid.sources.layer import Layer
 from altgrid.sources.listing import list_files, signature
 from altgrid.sources.manifest import Manifest
 
+READING_RULES = 1  # Raise it when a file would be read differently, so that copies are remade.
+
 
 def ingest_source(source: Source, grid: Grid, folder: Location) -> Layer:
     """Bring `folder`'s copy of one input up to date. The caller holds the lock on its parent."""
-    signatures = {str(path): signature(path) for path in list_files(source)}
+    variable = source.raster.variable
+    signatures = {str(path): signature(path, variable) for path in list_files(source)}
     record, location = folder / f"{source.name}.json", folder / f"{source.name}.zarr"
     if any(name.startswith(f"{location}/") or name == str(location) for name in signatures):
         raise AltgridError(
@@ -23,7 +26,9 @@ def ingest_source(source: Source, grid: Grid, folder: Location) -> Layer:
         )
     # The path is left out: a wider pattern only adds files.
     entry = source.raster.model_dump(exclude={"path", "orography", "lapse_rate", "feature"})
-    settings = digest(entry, source.quantity, [float(number) for number in astuple(grid)])
+    settings = digest(
+        READING_RULES, entry, source.quantity, [float(number) for number in astuple(grid)]
+    )
     manifest = Manifest.load(record, settings)
     if manifest.years and not (manifest.layout["in_place"] or (location / ".altgrid").exists()):
         manifest = Manifest(settings)

@@ -58,10 +58,13 @@ class Layer:
         """Refuse to go on unless all of the (year, month)s are whole and sound."""
         if gaps := self.gaps(months):
             problems = "; ".join(f"{describe_months(when)}: {why}" for why, when in gaps.items())
+            is_one_year = self.cadence == "monthly" and len(self.years) == 1
             raise AltgridError(
                 f"Input {self.name} ({self.provenance['path']}, with data for "
                 f"{describe_years(self.years) or 'no year'}) lacks months that this run needs. "
                 f"{problems}. Supply them, or narrow the years."
+                + ' If these 12 months stand for every year, add cadence = "normal".'
+                * is_one_year
             )
 
     def days(self, years: range) -> NDArray[np.float32]:

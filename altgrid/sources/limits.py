@@ -11,7 +11,9 @@ _HEIGHT = (-11_000.0, 9_000.0)
 _MOST_RAIN = {"daily": 2000.0, "monthly": 330.0, "normal": 330.0, "annual": 80.0, "static": 80.0}
 _PACKING_NOISE = -0.01  # mm/day of rain, which is taken as none
 _HUGE = 1e19
-_USUAL_FILLS = np.array([-99999, -32768, -32767, -9999.9, -9999, -999.9, -999, 32767, 65535], "f4")
+_USUAL_FILLS = np.array(
+    [-99999, -32768, -32767, -9999.9, -9999, -999.9, -999, 9999, 32767, 65535, 99999], "f4"
+)
 
 
 def possible_range(source: Source, units: str, cadence: Cadence) -> tuple[float, float]:

@@ -1,7 +1,9 @@
 """Which files a path or glob names, and a cheap sign of whether each has changed."""
 
 import glob
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from altgrid.config.inputs import Source
@@ -35,20 +37,42 @@ def _exists(path: Location) -> bool:
 
 def _matches(pattern: Location) -> list[Location]:
     if isinstance(pattern, Path):
-        return [Path(name) for name in sorted(glob.glob(str(pattern), recursive=True))]
+        root = next(parent for parent in pattern.parents if parent.is_dir())  # May hold a [.
+        names = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)
+        return [root / name for name in sorted(names)]
     pattern.fs.invalidate_cache()
     names = sorted(pattern.fs.glob(pattern.path))
     return [locate(pattern.fs.unstrip_protocol(name)) for name in names]
 
 
-def signature(path: Location) -> str:
+def signature(path: Location, variable: str | None) -> str:
+    """Changes when a file is written to, or when a Zarr store is in what `variable` needs."""
+    if not path.is_dir():
+        sidecar = path.with_name(f"{path.name}.aux.xml")
+        return digest(stamps(path), isinstance(sidecar, Path) and stamps(sidecar))
+    parts = sorted(map(str, path.iterdir()))
+    parts = [part for part in parts if not _is_another_map(locate(part), variable)]
+    return digest([stamps(locate(part)) for part in parts])
+
+
+def _is_another_map(array: Location, variable: str | None) -> bool:
+    """A cube's other variables can have millions of chunks. Coordinates and bounds have few."""
+    if variable is None or array.name.lower() == variable.lower():
+        return False
+    for metadata in (array / ".zarray", array / "zarr.json"):
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+            return sum(size > 2 for size in json.loads(metadata.read_bytes()).get("shape", ())) > 1
+    return False
+
+
+def stamps(path: Location) -> dict[str, list]:
+    """The size and times of a file, or of each file in a folder, by its name within `path`."""
     if not isinstance(path, Path):
-        entries = sorted(path.fs.find(path.path, detail=True).items())
-        return digest([[name, *map(entry.get, _CHANGE_KEYS)] for name, entry in entries])
-    if path.is_dir():
-        names = sorted(f"{top}/{name}" for top, _, names in os.walk(path) for name in names)
-    else:
-        names = [str(path), *filter(os.path.exists, [f"{path}.aux.xml"])]
+        entries = path.fs.find(path.path, detail=True).items()
+        start = len(path.path)
+        return {name[start:]: list(map(entry.get, _CHANGE_KEYS)) for name, entry in entries}
+    names = [f"{top}/{name}" for top, _, names in os.walk(path) for name in names]
+    names += [str(path)] * path.is_file()
     # The change time catches a copy that keeps the size and modification time of the old file.
-    stats = zip(names, map(os.stat, names), strict=True)
-    return digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats])
+    stats, start = zip(names, map(os.stat, names), strict=True), len(str(path))
+    return {name[start:]: [s.st_size, s.st_mtime_ns, s.st_ctime_ns] for name, s in stats}

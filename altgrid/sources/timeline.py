@@ -14,6 +14,7 @@ from altgrid.sources import providers
 from altgrid.sources.field import NO_DATE, Field
 from altgrid.sources.formats import open_fields
 from altgrid.sources.formats.dates import date_by_name, dates_in
+from altgrid.sources.formats.zarr_changes import yearly_signatures
 from altgrid.sources.steps import LEAP_DAY, days_at, describe_date, positions
 from altgrid.years import MOST_YEARS
 
@@ -55,6 +56,7 @@ class Files:
         fields = self.fields([name])
         return {
             "dates": [date for field in fields for date in field.step_dates[field.steps].tolist()],
+            "yearly": yearly_signatures(fields[0]),
             "cadence": fields[0].cadence,
             "variable": fields[0].variable,
             "units": fields[0].units,

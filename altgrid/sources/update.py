@@ -74,10 +74,11 @@ def _plan(
             entries[name] = entry | {"signature": signature}
             advance(1)
     cadence = cadence_of(files.source, entries)
-    changed = [e for known in (old.files, entries) for n, e in known.items() if n not in same]
     years = _years(entries.values(), cadence)
     span = set(range(min(years), max(years) + 1))
-    kept = (span & set(map(int, old.years))) - _years(changed, cadence)
+    kept = span & set(map(int, old.years))
+    for name in (old.files.keys() | entries.keys()) - same:
+        kept -= _changed_years(old.files.get(name), entries.get(name), cadence)
     needed = [name for name, entry in entries.items() if _years([entry], cadence) - kept]
     series = Series(files.source, files.fields(needed or files.names[:1]), cadence, grid)
 
@@ -97,6 +98,14 @@ def _plan(
     }
     finished = {str(year): old.years[str(year)] for year in sorted(kept)}
     return Manifest(old.settings, entries, layout, max(years), finished), series
+
+
+def _changed_years(before: dict | None, after: dict | None, cadence: Cadence) -> set[int]:
+    """The years that a changed file may have altered. Only a Zarr store can rule some out."""
+    years = _years(filter(None, (before, after)), cadence)
+    if before and after and cadence not in UNDATED:
+        years -= {int(year) for year, _ in before["yearly"].items() & after["yearly"].items()}
+    return years
 
 
 def _years(entries: Iterable[dict], cadence: Cadence) -> set[int]:

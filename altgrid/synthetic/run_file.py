@@ -50,6 +50,9 @@ classes = {{ 1 = "Gelisols", 2 = "Aridisols", 3 = "Mollisols", 4 = "Inceptisols"
 [mask]
 permafrost = {{ path = "data/Perma_Distr_map.tif", values = [1] }}
 
+[model]
+folds = 3  # Fewer than usual, to be quick.
+
 [product]
 title = "Active-layer thickness of an invented plateau"
 synthetic = true

@@ -61,6 +61,30 @@ def test_a_rewritten_file_changes_only_the_digest_of_the_revised_year(tmp_path):
     assert [old == new for old, new in zip(before, after, strict=True)] == [True, True, False, True]
 
 
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("version", [2, 3])
+def test_only_the_written_years_of_a_zarr_store_are_surveyed(tmp_path, caplog, version):
+    store, data = tmp_path / "t.zarr", dated(2000, 2003).transpose("lat", "time", "lon")
+    data = data.assign(other=data.t)
+    data.isel(time=slice(36)).chunk(time=6, lat=7).to_zarr(store, zarr_format=version)
+    before = digests(ingested(tmp_path, store, variable="t"), range(2000, 2003))
+    data.isel(time=slice(36, 48)).to_zarr(store, append_dim="time")
+    revised = data.t.isel(time=slice(18, 24)).drop_vars(["lat", "lon", "time"]) + 1
+    revised.to_dataset().to_zarr(store, region={"time": slice(18, 24)})
+    with caplog.at_level("INFO", "altgrid"):
+        layer = ingested(tmp_path, store, variable="t")
+    assert caplog.messages[-1] == "Surveying input (2001, 2003)"
+    after = digests(layer, range(2000, 2003))
+    assert [old == new for old, new in zip(before, after, strict=True)] == [True, False, True]
+    assert whole(layer)[1, 6, 2, 2] == pytest.approx(8.1)
+
+
+def test_a_folder_may_have_brackets_in_its_name(tmp_path):
+    (folder := tmp_path / "run [2]").mkdir()
+    write_years(folder, [2000, 2001])
+    assert ingested(folder, "t_*.nc").years == [2000, 2001]
+
+
 def test_removed_years_do_not_come_back(tmp_path):
     write_years(tmp_path, range(2000, 2004))
     ingested(tmp_path, "t_*.nc")

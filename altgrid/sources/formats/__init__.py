@@ -1,6 +1,5 @@
 """Opening a file of any gridded format, which is told by its first bytes and not by its name."""
 
-import shutil
 import tempfile
 import zipfile
 from contextlib import ExitStack
@@ -9,7 +8,7 @@ from pathlib import Path
 from altgrid.config.inputs import Raster
 from altgrid.errors import AltgridError
 from altgrid.files import Location, locate
-from altgrid.sources.field import Field, VariableAbsent, unreadable
+from altgrid.sources.field import Field, VariableAbsent, is_outside_fault, unreadable
 
 _MAGIC = {
     b"CDF": "netcdf", b"\x89HDF": "netcdf", b"GRIB": "grib", b"PK\x03\x04": "zip",
@@ -59,11 +58,9 @@ def _open(path: Location, file: str, kind: str, raster: Raster, scratch: Path) -
             fields = fields_of(datasets, file, raster)
             on_error.pop_all()
         return fields
-    except (AltgridError, MemoryError, PermissionError, ConnectionError, TimeoutError):
-        raise
     except Exception as error:  # Each library has errors of its own for a bad file.
-        if kind != "zarr" and shutil.disk_usage(scratch).free < 2**20:
-            raise OSError(f"No space is left in {scratch.parent} to unpack {file}") from error
+        if isinstance(error, AltgridError) or is_outside_fault(error):
+            raise
         raise unreadable(file, error) from error
 
 

@@ -59,6 +59,8 @@ def date_field(field: Field, dataset: "Dataset", time: Hashable | None) -> None:
             ) from error
         if "climatology" in axis.attrs:
             field.cadence = "normal"
+        elif name == "year":
+            field.cadence = "annual"
     elif numbers.dtype.kind in "iuf" and is_time(dataset, time):
         whole = numbers.astype(np.int64)
         if name == "month" and sorted(whole) in (list(range(12)), list(range(1, 13))):

@@ -143,5 +143,8 @@ def _field(dataset: xr.Dataset, name: str, file: str, raster: Raster) -> Field:
     valid = np.ravel(attributes.get("valid_range", []))
     if valid.size == 2 and valid.dtype.kind == variable.dtype.kind:
         field.valid = (as_stored(float(valid[0])), as_stored(float(valid[1])))
+    if time and (chunks := variable.encoding.get("shards") or variable.encoding.get("chunks")):
+        axis = variable.dims.index(time)
+        field.time_chunks = (axis, chunks[axis])
     date_field(field, dataset, time)
     return field

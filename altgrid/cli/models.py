@@ -1,8 +1,11 @@
 """Commands that fit and examine the model."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import altgrid
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 def train(
@@ -31,4 +34,33 @@ def train(
     altgrid.train(run_file, out, recipe=recipe, workers=workers, scheduler=scheduler)
 
 
-COMMANDS = (train,)
+def explain(
+    run_file: str, *, out: str, workers: int | None = None, scheduler: str | None = None
+) -> None:
+    """Rank the features of the model in OUT, and write OUT/explanation.
+
+    Parameters
+    ----------
+    run_file
+        The TOML run file.
+    out
+        The folder or URL with the model.
+    workers
+        How many workers to start. By default, one for each core.
+    scheduler
+        Address of a running Dask scheduler to use instead.
+    """
+    tables = altgrid.explain(run_file, out, workers=workers, scheduler=scheduler)
+    if "year_response" in tables:
+        print("What sets a place's ratio to Stefan's depth. Warmth also acts through Stefan.")
+    columns = ["feature", "shap", "forest_importance", "pearson", "composite_rank"]
+    _show(tables["importance"], columns)
+
+
+def _show(table: "DataFrame", columns: list[str]) -> None:
+    if "synthetic" in table:
+        print("SYNTHETIC DATA: no claim about real ground.")
+    print(table[columns].to_string(index=False, float_format="{:.3f}".format))
+
+
+COMMANDS = (train, explain)

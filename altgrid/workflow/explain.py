@@ -1,0 +1,47 @@
+"""`altgrid explain`: which features drive the trained model."""
+
+import logging
+from io import BytesIO
+
+import pandas as pd
+
+from altgrid import __version__
+from altgrid.assessment.attribution import attribute
+from altgrid.assessment.explanation import describe
+from altgrid.assessment.study import Study, Tables, stored_tables
+from altgrid.config.run import Run
+from altgrid.engine.cluster import gather
+from altgrid.files import PathLike, digest, locate, own_folder
+from altgrid.model.stored import load_model
+from altgrid.workflow.workspace import workspace
+
+log = logging.getLogger(__name__)
+
+
+def explain(
+    run_file: PathLike | Run,
+    out: PathLike,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Tables:
+    """Write `out/explanation/` for the model in `out`, unless it is up to date.
+
+    Returns the tables by name: `importance`, `shap` and, for the default recipe, `year_response`.
+    """
+    model = load_model(locate(out) / "model")
+    with workspace("explain", run_file, out, workers, scheduler) as work:
+        folder, request = own_folder(work.out / "explanation"), digest(__version__, model.id)
+        if tables := stored_tables(folder, request):
+            log.info("Up to date: %s", folder)
+            return tables
+        training = pd.read_csv(BytesIO(model.tables["training.csv"]), converters={"site": str})
+        task = work.client.submit(
+            attribute, model.predictor, training, model.summary["seed"], pure=False
+        )
+        (found,) = gather(work.client, [task], "Explaining")
+        study = Study(model.id, request, model.summary["synthetic"])
+        describe(study, model, training, found)
+        tables = study.save(folder)
+        log.info("Wrote %s", folder)
+        return tables

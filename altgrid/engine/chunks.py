@@ -77,6 +77,6 @@ def _share(source: Location, target: Location) -> None:
         target.fs.cp_file(source.path, target.path)  # type: ignore[union-attr]
         return
     try:
-        os.link(source, target)  # Editions never change, so they can share a file.
+        os.link(str(source), target)  # Editions never change, so they can share a file.
     except OSError:  # Left by an interrupted build, or a file system without links.
         write_bytes(target, source.read_bytes())

@@ -47,9 +47,9 @@ def update_tile(job: Job, block_id: Sequence[int]) -> NDArray:
     receipt = {year: entry for year, entry in found.items() if not chunks.damaged(year, entry)}
     if job.previous:
         earlier = TileChunks(job.previous, job.previous_years, row, column)
-        for year, entry in earlier.receipt().items():
-            if year in job.unchanged and year not in found and chunks.carry(year, entry, earlier):
-                receipt[year] = entry
+        for key, entry in earlier.receipt().items():
+            if key in job.unchanged and key not in found and chunks.carry(key, entry, earlier):
+                receipt[key] = entry
     missing = [year for year in job.years if str(year) not in receipt]
     if lost := job.frozen.intersection(missing):
         raise DamagedError(

@@ -98,11 +98,13 @@ class Patch:
             return thaw.stefan(
                 np.ascontiguousarray(self.annual("ddt", years)), thawed, density, ice
             )
-        wave = (
+        mean, amplitude = (
             self.annual(part, years).astype(float) for part in ("surface_temperature", "amplitude")
         )
         frozen, capacity = self._soil("frozen_conductivity"), self._soil("heat_capacity")
-        return thaw.kudryavtsev(*wave, thawed, frozen, capacity, density, ice).astype(np.float32)
+        return thaw.kudryavtsev(mean, amplitude, thawed, frozen, capacity, density, ice).astype(
+            np.float32
+        )
 
     def _ttop(self, ddt: Annual, ddf: Annual) -> Annual:
         thawed, frozen = self._soil("thawed_conductivity"), self._soil("frozen_conductivity")

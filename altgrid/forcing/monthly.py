@@ -61,7 +61,7 @@ class Series:
                 self._window(layer, years[some_years], at.rows, at.columns, days)
                 for layer, at in zip(self.terms, footprints, strict=True)
             ]
-            base = np.zeros(days.size, np.float32)
+            base: NDArray = np.zeros(days.size, np.float32)
             if self._is_rain:
                 base += (self._correction.intercept / _month_lengths(days)).T.ravel()
             for window in windows:  # Steps absent everywhere would force the slow path on all.

@@ -55,7 +55,7 @@ class Applicability(NamedTuple):
 
 @njit(inline="always")
 def _mark_near(
-    outside: NDArray, series: NDArray, point: NDArray, reach: float, work: NDArray
+    outside: NDArray, series: NDArray, point: NDArray, reach: np.floating, work: NDArray
 ) -> int:
     """Clear the years within reach of one training row, and count those still outside."""
     work[:] = 0
@@ -71,7 +71,7 @@ def _mark_near(
 
 
 @njit(nogil=True, cache=True)
-def _beyond_reach(outside: NDArray, cells: NDArray, points: NDArray, reach: float) -> None:
+def _beyond_reach(outside: NDArray, cells: NDArray, points: NDArray, reach: np.floating) -> None:
     """`cells` is (cell, feature, year), and `reach` a squared distance.
 
     The training row that served the last cell usually serves this one. Failing that, only rows

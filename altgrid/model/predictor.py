@@ -55,7 +55,7 @@ class Predictor:
             f"{name}.{field}": array
             for name, part in parts.items()
             if part
-            for field, array in part._asdict().items()  # type: ignore[attr-defined]
+            for field, array in part._asdict().items()
         }
 
     @classmethod

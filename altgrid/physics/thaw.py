@@ -28,7 +28,9 @@ def _fusion(density: NDArray, ice: NDArray) -> NDArray:
 
 
 @_kernel
-def ttop(ddt: NDArray, ddf: NDArray, thawed: NDArray, frozen: NDArray, days: NDArray) -> NDArray:
+def ttop(
+    ddt: NDArray, ddf: NDArray, thawed: NDArray, frozen: NDArray, days: NDArray | np.floating
+) -> NDArray:
     """Mean annual temperature in °C at the base of the layer that freezes and thaws."""
     return _below_offset((thawed * ddt - frozen * ddf) / days, thawed, frozen)
 

@@ -111,7 +111,7 @@ def _report_areas(run: Run, area_km2: dict[Status, float]) -> None:
 def _finish(plan: Plan, model: Model | None) -> None:
     job = plan.job
     forcing = job.domain.forcing
-    attrs = product_attributes(forcing, job.years, plan.manifest, model and model.summary)
+    attrs = product_attributes(forcing, job.years, plan.manifest, model.summary if model else None)
     run = forcing.run
     files = metadata(run.grid, job.years, job.variables, run.grid_section.tile_size, attrs)
     if model:

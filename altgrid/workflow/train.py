@@ -35,7 +35,7 @@ def train(
 
     A product that is already in `out` keeps its own model until the next build.
     """
-    if recipe not in (None, *get_args(Recipe)):
+    if recipe and recipe not in get_args(Recipe):
         raise AltgridError(f"There is no recipe {recipe!r}. {suggestion(recipe, get_args(Recipe))}")
     with workspace("train", run_file, out, workers, scheduler) as work:
         return train_model(work, recipe or work.stated.model.recipe)
@@ -111,7 +111,7 @@ def _evidence(work: Workspace, estimator: Any, samples: Samples) -> tuple[pd.Dat
             "describe places near them only."
         )
     widest = list(schemes)[-1]
-    trials = {}
+    trials: dict[Any, Any] = {}
     for scheme, splitter in schemes.items():
         model = clone(estimator)
         if isinstance(model, PaperRecipe):

@@ -36,7 +36,9 @@ class CompiledBlend:
         """
         if len(features) != len(self.boosted.borders):
             raise ValueError(f"Expected {len(self.boosted.borders)} features, not {len(features)}.")
-        result = np.empty(np.broadcast_shapes(*(values.shape for values in features)), np.float32)
+        result: NDArray = np.empty(
+            np.broadcast_shapes(*(values.shape for values in features)), np.float32
+        )
         years = result.shape[1]
         stride = LANES * max(1, _ROWS_AT_A_TIME // (LANES * years))
         for first in range(0, len(result), stride):

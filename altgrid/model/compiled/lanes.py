@@ -9,9 +9,12 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic as typed_intrinsic
+from numba.extending import models, register_model
 
 LANES = 64
+
+intrinsic: Any = typed_intrinsic  # Callers omit the first argument, which its hints do not allow.
 
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _BITS = ir.VectorType(ir.IntType(1), LANES)
@@ -59,7 +62,7 @@ def load(_: Any, array: Any, start: Any) -> Any:
     """64 values of a contiguous array, from a flat position."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, *args, LANES), align=1)
+        return builder.load(_pointer(context, builder, array, args[0], args[1], LANES), align=1)
 
     return _Lanes(array.dtype)(array, types.intp), emit
 
@@ -67,7 +70,7 @@ def load(_: Any, array: Any, start: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _pointer(context, builder, array, *args[:2], LANES), align=1)
+        builder.store(args[2], _pointer(context, builder, array, args[0], args[1], LANES), align=1)
 
     return types.void(array, types.intp, _Lanes(array.dtype)), emit
 

@@ -1,0 +1,119 @@
+"""`altgrid cube`: the inputs on the map's grid, and a run file that builds from them."""
+
+import logging
+from typing import Any
+
+import dask.array as da
+import tomli_w
+import xarray as xr
+import zarr
+from distributed import futures_of
+
+from altgrid.access.outputs import claim
+from altgrid.config.run import FORMAT_VERSION, Run
+from altgrid.engine.cluster import check_workers, gather
+from altgrid.engine.cubes import ANNUAL, annual_features, monthly_cube
+from altgrid.engine.staging import staged_store
+from altgrid.errors import AltgridError
+from altgrid.files import Location, PathLike, write_bytes
+from altgrid.forcing.catalogue import Forcing
+from altgrid.model.columns import remembered
+from altgrid.sources.tables import read_observations
+from altgrid.workflow.workspace import Workspace, workspace
+from altgrid.years import Years, describe_years, parse_years
+
+log = logging.getLogger(__name__)
+
+_SIGNATURE = "altgrid_cube"
+_HEADING = b"# Written by altgrid cube, which will overwrite it. Edit a copy.\n"
+
+
+def cube(
+    run_file: PathLike | Run,
+    out: PathLike,
+    *,
+    annual: bool = False,
+    years: Years | None = None,
+    write: bool = True,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> xr.Dataset:
+    """Write `out/cube.zarr` (monthly) or `out/features.zarr` (`annual`), and return it lazily.
+
+    A run file of the same name beside it builds the same map from it. With `write=False` nothing
+    is stored but the ingested inputs, and the Dataset computes whichever part is asked of it.
+    """
+    with workspace("cube", run_file, out, workers, scheduler) as work:
+        forcing = work.forcing
+        span = _years_read(forcing) if years is None else parse_years(years)
+        forcing.require(["ddt"], forcing.run.years if years is None else span)
+        dataset = (annual_features if annual else monthly_cube)(forcing, span)
+        if not write:
+            return dataset
+        store = work.out / ("features.zarr" if annual else "cube.zarr")
+        if str(store) in (layer.location for layer in forcing.layers.values()):
+            raise AltgridError(f"{store} is an input of this run. Choose another output folder.")
+        claim(store.with_suffix(".toml"), _HEADING)
+        log.info(
+            "Writing %s: %.3g GB before compression.", describe_years(span), dataset.nbytes / 1e9
+        )
+        _write(work, dataset.assign_attrs({_SIGNATURE: store.stem}), store)
+        text = tomli_w.dumps(_run_table(forcing.run, dataset, store.name))
+        write_bytes(store.with_suffix(".toml"), _HEADING + text.encode())
+    log.info("Wrote %s and %s", store, store.with_suffix(".toml").name)
+    return xr.open_zarr(str(store), decode_coords="all", decode_timedelta=False)
+
+
+def _years_read(forcing: Forcing) -> range:
+    """The map's years, the mask's and the observations', as far as the inputs reach."""
+    run = forcing.run
+    first, last = run.needed_years[0], run.needed_years[-1]
+    for table in run.observations:
+        rows = read_observations(table, run.grid).frame
+        first, last = (
+            min(first, rows["first_year"].min() - 1),
+            max(last, rows["last_year"].max() + 1),
+        )
+    on_record = [year for layer in forcing.layers.values() for year in layer.years] or [first, last]
+    span = remembered(range(first, last + 1), 0) if run.observations else range(first, last + 1)
+    return range(max(span.start, min(on_record)), min(span.stop, max(on_record) + 1))
+
+
+def _write(work: Workspace, dataset: xr.Dataset, store: Location) -> None:
+    client = work.client
+    with staged_store(store, _SIGNATURE.encode()) as scratch, work.journal.timed("cube"):
+        dataset.to_zarr(str(scratch), zarr_format=2, consolidated=True, compute=False)
+        group = zarr.open_group(str(scratch), mode="r+", zarr_format=2)
+        sources = {str(name): variable.data for name, variable in dataset.data_vars.items()}
+        writing = da.store(
+            [*sources.values()], [group[n] for n in sources], lock=False, compute=False
+        )
+        inputs = [layer.location for layer in work.forcing.layers.values()]
+        check_workers(client, [str(scratch / ".zgroup"), *inputs])
+        gather(client, futures_of(client.persist(list(writing))), "Writing the cube")
+
+
+def _run_table(run: Run, dataset: xr.Dataset, store: str) -> dict[str, Any]:
+    """The run, with the cube's variables in place of its inputs and corrections."""
+    table = run.model_dump(
+        mode="json",
+        by_alias=True,
+        exclude_defaults=True,
+        exclude={"inputs", "surface_temperature", "precipitation"},
+    )
+    if run.mask.reference_years:
+        table["mask"]["permafrost"] = "ttop"
+    table["inputs"] = {}
+    for variable in map(str, dataset.data_vars):
+        if ANNUAL + variable in dataset:
+            continue
+        name = (
+            variable.removeprefix(ANNUAL) if variable.removeprefix(ANNUAL) in dataset else variable
+        )
+        entry = {"path": store, "variable": variable}
+        if name in run.inputs:
+            entry |= run.inputs[name].model_dump(
+                include={"classes", "feature"}, exclude_defaults=True
+            )
+        table["inputs"][name] = entry
+    return {"format_version": FORMAT_VERSION} | table

@@ -3,6 +3,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import altgrid
+from tests.worlds import write_trainable
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -14,3 +17,12 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data is not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A small synthetic run file, with its model and product in `out` beside it. Do not alter."""
+    run_file = write_trainable(tmp_path_factory.mktemp("trained"))
+    altgrid.train(run_file, run_file.parent / "out")
+    altgrid.build(run_file, run_file.parent / "out")
+    return run_file

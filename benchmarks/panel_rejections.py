@@ -20,9 +20,10 @@ from altgrid.corridor.tasks import Tasks
 from altgrid.corridor.windows import CANDIDATES
 
 WORLDS = {
+    "No effect, weather not shared": {"shared_weather": 0.0},
+    "No effect, weather not shared, year shocks": {"shared_weather": 0.0, "year_shock": 0.1},
     "No effect": {},
     "No effect, year shocks": {"year_shock": 0.1},
-    "No effect, year shocks, weather not shared": {"year_shock": 0.1, "shared_weather": 0.0},
     "0.05 m effect": {"effect": 0.05},
     "0.05 m effect, year shocks": {"effect": 0.05, "year_shock": 0.1},
     "0.15 m effect, year shocks": {"effect": 0.15, "year_shock": 0.1},

@@ -133,6 +133,8 @@ def panel(
     if study.summary["synthetic"]:
         print("SYNTHETIC DATA: no claim about real ground.")
     print(*findings(study.summary), sep="\n")
+    if "estimates" in study.tables:
+        print(f"estimates.csv has {len(study.tables['estimates'])} end-of-season estimates.")
     print(f"The study is retrospective, not a forecast. Report: {locate(out) / 'report.html'}")
 
 

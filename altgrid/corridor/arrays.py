@@ -18,3 +18,8 @@ def lagged(values: Floats, lag: int) -> Floats:
 def rmse(errors: Floats) -> float:
     """Pooled over every error that is not NaN."""
     return float(np.sqrt(np.nanmean(errors**2)))
+
+
+def changes(values: Floats) -> bool:
+    """Whether any site has different values in different years."""
+    return bool((np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)).any())

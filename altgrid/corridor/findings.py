@@ -51,6 +51,8 @@ def findings(summary: dict[str, Any]) -> list[str]:
             f"RMSE of {mapped['rmse']:.3f} m. Its training data held "
             f"{len(mapped['training_sites'])} of the panel's sites."
         )
+        if mapped["held_out_rmse"]:
+            sentences[-1] += f" Held out, their RMSE is {mapped['held_out_rmse']:.3f} m."
     return sentences
 
 
@@ -63,6 +65,11 @@ def _verdict(summary: dict[str, Any]) -> str:
         return "The best gain stands out at the 5 % level even when sites share their weather."
     if summary["p_max_sitewise"] > LEVEL:
         return "Neither test tells the best gain from chance at the 5 % level."
+    if lowest > 2 * LEVEL:
+        return (
+            "The sitewise test finds the best gain significant, but the panel has too few years "
+            "for the common test to check that, so an effect of precipitation is not established."
+        )
     if summary["p_max_common"] <= lowest:
         return (
             "The best gain is significant with sitewise shifts and exceeds every common shift, "

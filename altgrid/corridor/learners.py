@@ -77,7 +77,7 @@ def predict_grid(job: Job, seed: int) -> Floats:
                 learning_rate=0.05, max_iter=250, early_stopping=False
             )
         )
-    with threadpool_limits(1):
+    with threadpool_limits(1, "openmp"):
         return np.array(
             [
                 model.set_params(**setting, random_state=seed % 2**32)

@@ -1,5 +1,7 @@
 """A gridded product scored against the panel's measurements."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
@@ -9,6 +11,7 @@ from altgrid.corridor.records import Records, site_key
 from altgrid.grid import EARTH_RADIUS_KM
 
 NEAR_KM = 1.0  # A training observation this close shares the site's cell or the next.
+HELD_OUT = "Held out in the map's own validation"
 
 
 def training_sites(sites: pd.DataFrame, training: pd.DataFrame | None) -> pd.DataFrame:
@@ -52,19 +55,37 @@ def map_tables(
         "In the training data": pairs[pairs["in_training"]],
         "Not in the training data": pairs[~pairs["in_training"]],
     }
-    totals = _sums(pairs)
-    overall = pd.DataFrame(
-        {name: totals.loc[group["site"].unique()].sum() for name, group in groups.items()}
-    ).T
+    if training is not None and len(unseen := _held_out(pairs, training)):
+        groups[HELD_OUT] = unseen
+    overall = pd.DataFrame({name: _sums(group).sum() for name, group in groups.items()}).T
     sites["status"] = series.groupby("name")["status"].first().astype(str)
     return {
         "map_scores": _scores(overall).rename_axis("group").reset_index(),
-        "map_sites": sites.join(_scores(totals).drop(columns="sites"))
+        "map_sites": sites.join(_scores(_sums(pairs)).drop(columns="sites"))
         .fillna({"status": "no_coordinates", "n": 0})
         .astype({"n": int})
         .reset_index(),
         "map_pairs": pairs,
     }
+
+
+def map_summary(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    """The scores over all sites, with None for what the map cannot give."""
+    sites, scores = tables["map_sites"], tables["map_scores"].set_index("group")
+    overall = scores.astype(object).where(scores.notna(), None).to_dict("index")
+    return overall["All sites"] | {
+        "held_out_rmse": overall.get(HELD_OUT, {}).get("rmse"),
+        "training_sites": sites["site"][sites["in_training"]].tolist(),
+    }
+
+
+def _held_out(pairs: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame:
+    """The pairs for which the map's own validation has a prediction, with that in its place."""
+    yearly = training[training["first_year"] == training["last_year"]]
+    predicted = yearly.groupby([site_key(yearly["site"]), "first_year"])["held_out_site"].mean()
+    wanted = pd.MultiIndex.from_arrays([site_key(pairs["site"]), pairs["year"]])
+    unseen = pairs.assign(mapped=predicted.reindex(wanted).to_numpy(), lower=np.nan, upper=np.nan)
+    return unseen.dropna(subset="mapped")
 
 
 def _sums(pairs: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Writing a study's tables, figures, summary and report to a folder."""
 
-from altgrid.corridor.report import Report
 from altgrid.corridor.study import FORMAT_VERSION, Study
 from altgrid.errors import AltgridError
 from altgrid.files import Location, locate, own_folder, read_json, write_bytes, write_json
@@ -34,6 +33,8 @@ def _names_in(folder: Location) -> set[str]:
 
 def write_study(study: Study, folder: Location) -> None:
     """Replace an earlier study in the folder, so that none of its tables outlives its summary."""
+    from altgrid.corridor.report import Report  # Matplotlib is slow to load.
+
     report, earlier = Report(study), earlier_files(folder)
     tables = {f"{name}.csv": table for name, table in study.tables.items()}
     pictures = {f"{name}.png": picture for name, picture in report.pictures.items()}

@@ -199,7 +199,8 @@ class Report:
                 "The map's cell at each site, against every measurement in the years that it "
                 "covers. Bias is mapped less measured. Coverage is the share of measurements "
                 "inside the map's 90 % interval. Unlike the models above, the map does not use a "
-                "site's ALT of the year before."
+                "site's ALT of the year before. A row for the map's own validation scores the "
+                "predictions that were made for training sites by models that had not seen them."
             )
             self._figure("map", figures.mapped(self.study), "The map against the panel")
             self._table("map_scores", "The map's scores", digits=3)

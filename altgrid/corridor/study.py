@@ -8,7 +8,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from altgrid.corridor import sensitivity, transfer
-from altgrid.corridor.arrays import rmse
+from altgrid.corridor.arrays import changes, rmse
 from altgrid.corridor.core import Evaluation, core_tables, evaluate
 from altgrid.corridor.description import mean_correlation, overview, site_table
 from altgrid.corridor.design import choose_origins, possible_origins, study_design
@@ -49,7 +49,7 @@ def run_study(
     design = study_design(records, WINDOWS if "sensitivity" in settings.parts else CANDIDATES)
     origins = choose_origins(design, settings.first_test_year)
     sensitivity.named_sites(design, settings.leave_out)
-    _require_changing_precipitation(records)
+    _require_change(records)
     with threadpool_limits(1):  # The matrices are small, and the tasks already fill the cores.
         evaluation = evaluate(design, origins, settings, tasks)
         tables = {
@@ -78,9 +78,10 @@ def run_study(
     return study
 
 
-def _require_changing_precipitation(records: Records) -> None:
-    months = np.delete(records.precipitation, 1, axis=2)  # February changes in leap years.
-    if not (np.fmax.reduce(months, axis=1) > np.fmin.reduce(months, axis=1)).any():
+def _require_change(records: Records) -> None:
+    if not changes(records.alt):
+        raise AltgridError("Each site has the same ALT in every year. Give annual measurements.")
+    if not changes(np.delete(records.precipitation, 1, axis=2)):  # February has leap years.
         raise AltgridError(
             "The precipitation is the same in every year, so it cannot explain any year's ALT. "
             "Give a monthly record, not a normal."
@@ -168,6 +169,9 @@ def _add_thermal(study: Study, evaluation: Evaluation, settings: Settings) -> No
             f"Not run: it needs {FEWEST_THERMAL_SITES} tested sites with different values of MAGT "
             "(a magt_c column), none above 0 °C.",
         )
+        return
+    if not changes(frozen.window(MONSOON)):
+        study.note("thermal", "Not run: Jun-Aug precipitation is the same in every year.")
         return
     for reason, sites in {"is above 0 °C": design.thawed, "is not given": unknown}.items():
         if sites.any():

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Iterable
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from altgrid.corridor.inputs import Gridded, Tabular, name_of, read_records
+from altgrid.corridor.output import earlier_files, write_study
 from altgrid.corridor.settings import PARTS, Settings
 from altgrid.corridor.study import Study, run_study
 from altgrid.corridor.tasks import tasks_on
@@ -15,8 +17,6 @@ if TYPE_CHECKING:
     from altgrid.access.product import Product
 
 log = logging.getLogger(__name__)
-
-MOST_FINDINGS_LOGGED = 8
 
 
 def panel(
@@ -66,8 +66,6 @@ def panel(
         observations, climate, temperature, precipitation
     )
     if out is not None:
-        from altgrid.corridor.output import earlier_files, write_study
-
         earlier_files(locate(out))  # A folder that will be refused is refused before the work.
     given = {
         "observations": observations,
@@ -101,7 +99,7 @@ def _names(given: str | Iterable[str] | None) -> tuple[str, ...]:
 
 def _score_map(study: Study, product: "Product") -> None:
     from altgrid.access.points import series_table, values_at
-    from altgrid.corridor.mapped import NEAR_KM, map_tables
+    from altgrid.corridor.mapped import NEAR_KM, map_summary, map_tables
 
     study.summary["inputs"]["product"] = str(product.location)
     places = study.records.sites[["lat", "lon"]].dropna().rename_axis("name").reset_index()
@@ -118,16 +116,12 @@ def _score_map(study: Study, product: "Product") -> None:
         )
         return
     study.tables |= tables
-    sites, scores = tables["map_sites"], tables["map_scores"].iloc[0]
-    study.summary["map"] = {
-        name: float(scores[name]) if scores.notna()[name] else None
-        for name in ("bias", "rmse", "measured_trend", "mapped_trend", "coverage")
-    } | {"sites": int(scores["sites"]), "training_sites": [*sites["site"][sites["in_training"]]]}
+    sites, study.summary["map"] = tables["map_sites"], map_summary(tables)
     if trained := sites["in_training"].sum():
         study.note(
             "map",
             f"{trained} of the {len(sites)} sites were in the map's training data, by name or "
-            f"within {NEAR_KM:g} km. Its scores there are optimistic, and no test of it elsewhere.",
+            f"within {NEAR_KM:g} km. Its scores at those sites are optimistic.",
         )
     for status, names in sites[sites["n"] == 0].groupby("status")["site"]:
         reason = "no year in common" if status == "estimated" else status.replace("_", " ")
@@ -135,12 +129,12 @@ def _score_map(study: Study, product: "Product") -> None:
 
 
 def _log_cautions(study: Study) -> None:
-    screening = study.tables["screening"]
-    for finding, sites, years, action in screening.head(MOST_FINDINGS_LOGGED).to_numpy():
-        where = ", ".join(filter(None, [sites if len(sites) < 80 else sites[:80] + "...", years]))
-        log.info("%s (%s). %s.", finding, where, action)
-    if len(screening) > MOST_FINDINGS_LOGGED:
-        log.info("The screening table has %d more findings.", len(screening) - MOST_FINDINGS_LOGGED)
+    for finding, rows in study.tables["screening"].groupby("finding", sort=False):
+        first = rows.iloc[0]
+        sites = shorten(first["sites"], 80, placeholder=" ...")
+        where = ", ".join(filter(None, [sites, first["years"]]))
+        more = f"; {len(rows) - 1} more in the screening table" if len(rows) > 1 else ""
+        log.info("%s (%s%s). %s.", finding, where, more, first["action"])
     for part, notes in study.summary["notes"].items():
         for note in notes:
             log.info("%s: %s", part.capitalize(), note)

@@ -1,7 +1,9 @@
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
+import xarray as xr
 
 import altgrid
 from altgrid.cli import main
@@ -80,6 +82,32 @@ def test_bad_options_get_a_message(folder, tmp_path, capsys, option, message):
     with pytest.raises(SystemExit, match="2"):
         main(arguments(folder, "--out", tmp_path, *option))
     assert message in capsys.readouterr().err
+
+
+def test_a_built_map_is_scored_at_its_own_cells(trained):
+    product = trained.parent / "out"
+    places = pd.read_csv(trained.parent / "boreholes.csv").groupby("site")[["lat", "lon"]].first()
+    sites = pd.DataFrame(
+        [*places.loc[["B0", "B1"]].to_numpy(), places.mean().to_numpy(), [10, 10]],
+        index=["B0", "renamed", "new", "far"],
+        columns=["lat", "lon"],
+    )
+    made_up = synthetic_records(4, range(1995, 2007))
+    observations, climate = user_tables(replace(made_up, sites=sites))
+    study = altgrid.panel(observations, climate, product=product, only="core", permutations=9)
+
+    rows = observations[observations.site != "far"]
+    at = {name: xr.DataArray(rows[name].to_numpy()) for name in ("lat", "lon")}
+    mapped = altgrid.open(product).alt.sel(at, method="nearest").to_pandas()
+    same_year = mapped.index.year.to_numpy()[:, None] == rows.year.to_numpy()
+    errors = (mapped.to_numpy() - rows.alt_m.to_numpy())[same_year]
+    scores = study.summary["map"]
+    assert scores["n"] == len(errors) > 0
+    assert [scores["bias"], scores["rmse"] ** 2] == pytest.approx(
+        [errors.mean(), (errors**2).mean()]
+    )
+    assert scores["training_sites"] == ["B0", "renamed"]
+    assert study.summary["notes"]["map"][-1] == "Not scored (outside grid): far."
 
 
 def test_the_corridors_boreholes_give_the_reference_figures(real_data):

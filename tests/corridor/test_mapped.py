@@ -20,6 +20,7 @@ SERIES = pd.DataFrame(
 
 def test_scores_are_split_by_training_sites_found_by_name_or_distance():
     training = pd.DataFrame({"site": ["a", "x", "y"], "lat": [36, 34.005, 33.02], "lon": 92.0})
+    training = training.assign(first_year=2002, last_year=[2002, 2002, 2005], held_out_site=2.8)
     series = SERIES.assign(alt_lower=SERIES.alt - 0.35, alt_upper=SERIES.alt + 0.35)
     tables = map_tables(RECORDS, series, training)
     sites, scores = tables["map_sites"], tables["map_scores"].set_index("group")
@@ -31,6 +32,7 @@ def test_scores_are_split_by_training_sites_found_by_name_or_distance():
         [1, 3, 0.4, (0.5 / 3) ** 0.5, 0.1, 0, 1 / 3]
     )
     assert scores.loc["All sites"].mapped_trend == pytest.approx(0.2 / 3)
+    assert scores.iloc[-1].dropna().tolist() == pytest.approx([1, 1, 0.7, 0.7])  # A in 2002
 
 
 def test_a_map_without_a_model_has_no_training_sites_or_coverage():

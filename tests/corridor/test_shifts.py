@@ -89,7 +89,7 @@ def p_of_maximum(panels, **world):
 
 
 def test_both_tests_seldom_reject_when_sites_are_independent():
-    assert ((p_of_maximum(30) <= 0.1).mean(axis=0) <= 0.3).all()
+    assert ((p_of_maximum(30, shared_weather=0) <= 0.1).mean(axis=0) <= 0.3).all()
 
 
 def test_shared_year_shocks_mislead_the_sitewise_test_alone():

@@ -64,6 +64,11 @@ def test_precipitation_that_never_changes_is_refused(records):
         run_study(replace(records, precipitation=normal), QUICK)
 
 
+def test_alt_that_never_changes_is_refused(records):
+    with pytest.raises(AltgridError, match="same ALT in every year"):
+        run_study(replace(records, alt=0 * records.alt + 2), QUICK)
+
+
 def test_an_unknown_site_to_leave_out_is_refused(records):
     with pytest.raises(AltgridError, match=r"'synthetic-0008'.*Did you mean 'synthetic-00008'"):
         run_study(records, replace(QUICK, leave_out=("synthetic-0008",)))
@@ -74,7 +79,8 @@ def test_an_unknown_site_to_leave_out_is_refused(records):
     [
         ({}, "Neither test"),
         ({"year_shock": 0.1}, "not established"),
-        ({"effect": 0.2}, "too few years"),
+        ({"effect": 0.2}, "exceeds every common shift"),
+        ({"effect": 0.4, "years": range(2001, 2012)}, "for the common test to check"),
         ({"effect": 0.2, "years": range(1991, 2021)}, "even when sites share"),
     ],
 )

@@ -34,6 +34,8 @@ class Blend(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float32, y_numeric=True, ensure_min_samples=2)
+        if sample_weight is not None:
+            sample_weight = np.asarray(sample_weight, float)
         self.forest_ = ExtraTreesRegressor(random_state=self.random_state, **self.forest or {})
         self.forest_.fit(X, y, sample_weight)
         options = QUIET_CATBOOST | {"random_seed": self.random_state} | (self.boosting or {})

@@ -40,6 +40,7 @@ class Field:
     hours: NDArray[np.int64] | None = None
     calendar: str = "standard"
     cadence: Cadence | None = None  # Where the file says so.
+    is_striped: bool = False  # Whole rows are compressed together.
     time_chunks: tuple[int, int] | None = None  # Zarr only: the time axis, and steps in a file.
 
     provider: str | None = None

@@ -117,10 +117,15 @@ class Series:
 
         part, padded = self._crops[field], self._padded
         method = coarsen.pick_nearest if self.source.quantity == "classes" else coarsen.average
-        side = max(1, int(np.sqrt(_MOST_VALUES / 2 / part.cells_per_grid_cell)))
+        cells = max(1, int(_MOST_VALUES / 2 / part.cells_per_grid_cell))
+        in_strips = field.is_striped and part.crs is None  # Or each row is decompressed many times.
+        width = min(target.shape[2], max(1, cells // 4) if in_strips else int(cells**0.5))
+        height = cells // width if part.crs is None else width
         grid_rows, grid_columns = range(padded.rows)[::-1][rows], range(padded.columns)[columns]
-        for row, column in product(*(range(0, size, side) for size in target.shape[1:])):
-            down, across = slice(row, row + side), slice(column, column + side)
+        for row, column in product(
+            range(0, target.shape[1], height), range(0, target.shape[2], width)
+        ):
+            down, across = slice(row, row + height), slice(column, column + width)
             window = padded.window(grid_rows[down][::-1], grid_columns[across])
             edge_x, edge_y = outline(window, part.crs)
             x = part.x[part.x.around(edge_x.min(), edge_x.max())]

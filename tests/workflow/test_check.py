@@ -42,6 +42,21 @@ def test_the_papers_run_file_reads_the_providers_layouts(synthetic, tmp_path):
         assert demo.corrections[name].terms == correction.terms
 
 
+def test_synthetic_weather_does_not_depend_on_the_span_of_years(synthetic, tmp_path):
+    other = write_inputs(tmp_path / "other", BOUNDS, 2021, sites=20)
+    name = "data/terraclimate/TerraClimate_tmax_2022.nc"
+    xr.testing.assert_identical(*(xr.load_dataset(run.parent / name) for run in (synthetic, other)))
+    assert load_run(other).product.synthetic
+    with pytest.raises(altgrid.AltgridError, match="other synthetic inputs"):
+        write_inputs(other.parent, BOUNDS, 2000)
+
+
+def test_the_demo_leaves_another_run_alone(synthetic, tmp_path):
+    (tmp_path / "inputs").mkdir()
+    with pytest.raises(altgrid.AltgridError, match="work of another run"):
+        altgrid.demo(tmp_path)
+
+
 def test_check_describes_an_input(tmp_path):
     data = dated(1999, 2001)
     data.t.loc[:, 33.5, 90.5] = float("nan")

@@ -56,6 +56,7 @@ def open_geotiff(path: str, file: str, raster: Raster) -> Field:
             close=lambda: None,
             attributes=tags | {"band": labels[0]},
             units=image.units[first] or tags.get("units") or None,
+            is_striped=image.block_shapes[first][1] == image.width,
             scale=image.scales[first],
             offset=image.offsets[first],
             fills=[] if nodata is None or np.isnan(nodata) else [nodata],

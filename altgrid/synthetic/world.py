@@ -71,7 +71,7 @@ class Places:
     @cached_property
     def elevation(self) -> NDArray[np.float32]:
         east, north = self._offsets
-        dome = 1 / (1 + (1.75 * (east**2 + north**2)) ** 4)
+        dome = 1 / (1 + (east**2 + north**2) ** 4)
         relief = self.noise("relief", 0.04, 2.0)
         return 1300 + 3400 * dome + 260 * relief + 70 * np.maximum(relief, 0) ** 2
 

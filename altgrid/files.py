@@ -16,17 +16,22 @@ from altgrid.errors import AltgridError, DamagedError
 PathLike = str | os.PathLike[str] | UPath
 Location = Path | UPath
 
-_OWNER_MARK = ".altgrid"
+OWNER_MARK = ".altgrid"
 
 
 def locate(path: PathLike) -> Location:
     """An absolute `Path` for anything on this file system, a `UPath` for other URLs."""
     try:
         location = UPath(path)
+        if location.protocol in ("", "file", "local"):
+            return Path(location.path).expanduser().absolute()
+        # A cached listing would miss what other processes have written since.
+        location = UPath(location, use_listings_cache=False)
+        location.fs  # noqa: B018
     except (ImportError, ValueError) as error:
-        raise AltgridError(f"Cannot use {path}: {error}") from error
-    if location.protocol in ("", "file", "local"):
-        return Path(location.path).expanduser().absolute()
+        raise AltgridError(
+            f'Cannot use {path}: {error}. For s3://, run in the checkout: pip install ".[s3]"'
+        ) from error
     return location
 
 
@@ -51,8 +56,8 @@ def write_bytes(path: Location, content: bytes) -> None:
         path.write_bytes(content)  # Object stores publish a key in one step.
 
 
-def write_json(path: Location, content: Any, indent: int | None = 1) -> None:
-    write_bytes(path, json.dumps(content, indent=indent, ensure_ascii=False).encode() + b"\n")
+def write_json(path: Location, content: Any) -> None:
+    write_bytes(path, json.dumps(content, indent=1, ensure_ascii=False).encode() + b"\n")
 
 
 def read_json(path: Location, format_version: int | None = None) -> Any:
@@ -78,7 +83,7 @@ def make_folder(path: Location) -> None:
 
 def own_folder(path: Location) -> Location:
     """Create a folder for altgrid's output, refusing one that holds somebody else's files."""
-    mark = path / _OWNER_MARK
+    mark = path / OWNER_MARK
     if not mark.exists():
         if path.is_file() or (path.is_dir() and any(path.iterdir())):
             raise AltgridError(

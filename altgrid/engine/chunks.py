@@ -4,6 +4,7 @@ A task owns whole chunks and writes them itself, which is much faster than going
 array interface and yields the checksums that resuming, updating and verifying rely on.
 """
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,8 +13,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from altgrid.engine.editions import Edition, checksum_of
-from altgrid.errors import DamagedError
-from altgrid.files import Location, digest, read_json, write_bytes, write_json
+from altgrid.files import Location, digest, write_bytes
 
 FIXED = "fixed"  # Stands in for the year of variables that have none.
 
@@ -39,19 +39,22 @@ class TileChunks:
 
     @property
     def receipt_path(self) -> Location:
-        return self.edition.record / "tiles" / f"{self.row}.{self.column}.json"
+        return self.edition.record / "tiles" / f"{self.row}.{self.column}.txt"
 
     def path(self, variable: str, year: str) -> Location:
         return self.edition.store / f"{variable}/{self._suffixes[year]}"
 
     def receipt(self) -> dict[str, Entry]:
+        """By year. Empty if it is absent, or differs from the checksum on its first line."""
         try:
-            return read_json(self.receipt_path)
-        except (FileNotFoundError, DamagedError):
+            stated, _, content = self.receipt_path.read_bytes().partition(b"\n")
+        except FileNotFoundError:
             return {}
+        return json.loads(content) if stated == digest(content).encode() else {}
 
     def sign(self, receipt: dict[str, Entry]) -> None:
-        write_json(self.receipt_path, receipt, indent=None)
+        content = json.dumps(receipt).encode()
+        write_bytes(self.receipt_path, digest(content).encode() + b"\n" + content)
 
     def damaged(self, year: str, entry: Entry) -> list[Location]:
         paths = {self.path(name, year): stated for name, stated in entry["checksums"].items()}

@@ -105,7 +105,7 @@ def _allow_fresh_start(
         return
     if previous["estimator"] != estimator.id:
         cause = "another model"
-        remedy = "keep its model with --model DIR/alt.zarr"
+        remedy = "keep its model with --model DIR"
     else:
         cause = "another grid, mask, setting or static input"
         remedy = "restore what changed"

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+import altgrid
 from altgrid.engine.chunks import FIXED, Entry, TileChunks
 from altgrid.engine.editions import Edition
 from altgrid.engine.layout import COMPRESSOR, VARIABLES
 from altgrid.engine.tiles import Tile, scatter
-from altgrid.errors import DamagedError
+from altgrid.errors import AltgridError, DamagedError
 from altgrid.forcing.domain import Domain
 from altgrid.forcing.features import Patch
 from altgrid.forcing.places import Places
@@ -34,6 +35,7 @@ class Job:
     previous_years: tuple[int, ...]
     unchanged: frozenset[str]  # Years that `previous` already holds as they should be.
     frozen: frozenset[int]  # Years to keep although their inputs are revised or gone.
+    version: str = altgrid.__version__
 
 
 def update_tile(job: Job, block_id: Sequence[int]) -> NDArray:
@@ -41,6 +43,11 @@ def update_tile(job: Job, block_id: Sequence[int]) -> NDArray:
 
     Returns the years computed, then each status's area summed over all years, as one block.
     """
+    if job.version != altgrid.__version__:  # A worker that joined after the check at the start.
+        raise AltgridError(
+            f"A worker has altgrid version {altgrid.__version__} and the client has {job.version}. "
+            "Install the same version everywhere."
+        )
     row, column = block_id[:2]
     chunks = TileChunks(job.edition, job.years, row, column)
     found = chunks.receipt()

@@ -79,10 +79,7 @@ class Model:
 
 
 def load_model(path: PathLike) -> Model:
-    """From a model's folder, or from a product's store, which holds a copy."""
     folder = locate(path)
-    if (folder / "record" / "model" / "model.json").exists():
-        folder = folder / "record" / "model"
     if not (folder / "model.json").exists():
         raise AltgridError(f"There is no model in {folder}. Make one with altgrid train.")
     summary = read_json(folder / "model.json", FORMAT_VERSION)

@@ -9,14 +9,14 @@ from distributed import futures_of
 
 from altgrid.config.run import Run
 from altgrid.engine.attributes import product_attributes
-from altgrid.engine.cluster import check_workers, gather
-from altgrid.engine.editions import discard_abandoned, publish
+from altgrid.engine.cluster import gather
+from altgrid.engine.editions import discard_abandoned, publish, published
 from altgrid.engine.layout import metadata
 from altgrid.engine.plan import Plan, plan_build
 from altgrid.engine.task import Job, update_tile
 from altgrid.engine.tiles import tile_counts
 from altgrid.errors import AltgridError
-from altgrid.files import Location, PathLike, make_folder, write_bytes
+from altgrid.files import Location, PathLike, locate, make_folder, write_bytes
 from altgrid.model.estimator import PhysicsOnly
 from altgrid.model.stored import Model, load_model
 from altgrid.status import Status
@@ -43,9 +43,15 @@ def build(
     """
     span = None if years is None else parse_years(years)
     with workspace("build", run_file, out, workers, scheduler) as work:
-        if model is None and (work.stated.observations or (work.out / "model").exists()):
-            model = work.out / "model"
-        return build_product(work, None if model is None else load_model(model), span)
+        return build_product(work, _chosen_model(work, model), span)
+
+
+def _chosen_model(work: Workspace, named: PathLike | None) -> Model | None:
+    if named is None:
+        own = work.out / "model"
+        return load_model(own) if work.stated.observations or own.exists() else None
+    folder = locate(named) if (locate(named) / "model.json").exists() else published(named).model
+    return None if folder is None else load_model(folder)
 
 
 def build_product(work: Workspace, model: Model | None, years: range | None = None) -> Location:
@@ -58,8 +64,6 @@ def build_product(work: Workspace, model: Model | None, years: range | None = No
     for folder in (*job.variables, "record/tiles"):
         make_folder(edition.store / folder)
     write_bytes(edition.record / ".zgroup", b'{"zarr_format": 2}')
-    inputs = [layer.location for layer in work.forcing.layers.values()]
-    check_workers(work.client, [str(edition.record / ".zgroup"), *inputs])
     with work.journal.timed("build"):
         tiles = futures_of(work.client.persist(tile_graph(job)))
         computed, *areas = np.sum(gather(work.client, tiles, "Building"), axis=(0, 1, 2))

@@ -11,7 +11,7 @@ from distributed import futures_of
 
 from altgrid.access.outputs import claim
 from altgrid.config.run import FORMAT_VERSION, Run
-from altgrid.engine.cluster import check_workers, gather
+from altgrid.engine.cluster import gather
 from altgrid.engine.cubes import ANNUAL, annual_features, monthly_cube
 from altgrid.engine.staging import staged_store
 from altgrid.errors import AltgridError
@@ -88,8 +88,6 @@ def _write(work: Workspace, dataset: xr.Dataset, store: Location) -> None:
         writing = da.store(
             [*sources.values()], [group[n] for n in sources], lock=False, compute=False
         )
-        inputs = [layer.location for layer in work.forcing.layers.values()]
-        check_workers(client, [str(scratch / ".zgroup"), *inputs])
         gather(client, futures_of(client.persist(list(writing))), "Writing the cube")
 
 

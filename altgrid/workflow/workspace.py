@@ -8,10 +8,10 @@ from functools import cached_property
 from distributed import Client
 
 from altgrid.config.run import Run, load_run
-from altgrid.engine.cluster import connect
+from altgrid.engine.cluster import check_workers, connect
 from altgrid.engine.journal import Journal, kept_journal
 from altgrid.engine.lock import exclusive
-from altgrid.files import Location, PathLike, locate
+from altgrid.files import OWNER_MARK, Location, PathLike, locate
 from altgrid.forcing.catalogue import Forcing
 from altgrid.forcing.domain import Domain
 from altgrid.sources.ingest import ingest_sources
@@ -50,7 +50,10 @@ class Workspace:
     @cached_property
     def client(self) -> Client:
         cluster = connect(self.stated.cluster, workers=self._workers, scheduler=self._scheduler)
-        return self._stack.enter_context(cluster)
+        inputs = [layer.location for layer in self.forcing.layers.values()]
+        client = self._stack.enter_context(cluster)
+        check_workers(client, [str(self.out / "runs" / OWNER_MARK), *inputs])
+        return client
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def test_the_blend_follows_scikit_learns_protocol():
         for r in check_estimator(small, on_fail=None, on_skip=None)
         if r["status"] == "failed"
     }
-    # Randomised trees cannot make a weight of two equal a repeated row; scikit-learn's own fail too.
+    # In randomised trees a weight of two is not the same as a repeated row.
     assert failed <= {"check_sample_weight_equivalence_on_dense_data"}
 
 

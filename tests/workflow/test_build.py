@@ -132,7 +132,7 @@ def test_the_store_is_georeferenced_for_rioxarray_and_gdal(trained):
         np.testing.assert_allclose(raster.bounds, GRID["bounds"])
         np.testing.assert_array_equal(raster.read(1), product.alt[3])
     provenance = json.loads(product.attrs["provenance"])
-    assert provenance["model"]["id"] == load_model(store).id
+    assert provenance["model"]["id"] == load_model(store / "record/model").id
     assert provenance["settings"]["surface_temperature"]["intercept"] == 0.5
 
 

@@ -56,8 +56,8 @@ def write_bytes(path: Location, content: bytes) -> None:
         path.write_bytes(content)  # Object stores publish a key in one step.
 
 
-def write_json(path: Location, content: Any) -> None:
-    write_bytes(path, json.dumps(content, indent=1, ensure_ascii=False).encode() + b"\n")
+def write_json(path: Location, content: Any, indent: int | None = 1) -> None:
+    write_bytes(path, json.dumps(content, indent=indent, ensure_ascii=False).encode() + b"\n")
 
 
 def read_json(path: Location, format_version: int | None = None) -> Any:

@@ -21,11 +21,16 @@ def is_ours(path: Location, signature: bytes) -> bool:
 
 def claim(path: Location, signature: bytes, *, within: str = "") -> None:
     """Refuse a name that is taken by something else. For a folder, a file `within` is signed."""
-    if path.exists() and not is_ours(path / within if within else path, signature):
+    if not is_ours(path / within if within else path, signature) and _holds_data(path):
         raise AltgridError(
             f"{path} exists and altgrid did not create it, so it is left alone. "
             "Move it, or choose another folder with --out."
         )
+
+
+def _holds_data(path: Location) -> bool:
+    """Some object stores go on listing a folder after its last key is deleted."""
+    return path.exists() if isinstance(path, Path) else bool(path.fs.find(path.path))
 
 
 def remove(path: Location) -> None:

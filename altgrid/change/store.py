@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
-from pathlib import Path
 
 import dask.array
 import numpy as np
@@ -13,11 +12,14 @@ import zarr
 from altgrid.access.outputs import claim, is_ours, remove
 from altgrid.access.product import Product, open_store
 from altgrid.engine.layout import georeference
-from altgrid.files import Location, own_folder, read_json
+from altgrid.engine.staging import staged_store
+from altgrid.files import Location, read_json
 from altgrid.years import describe_years
 
 FORMAT_VERSION = 1
 STORE, SUMMARY, SERIES = "trends.zarr", "trends.json", "trends.csv"
+
+Arrays = dict[str, zarr.Array]
 
 
 class Trend(IntEnum):
@@ -64,42 +66,19 @@ def claim_trends(folder: Location) -> None:
 
 
 def discard_trends(folder: Location) -> None:
-    """The summary goes first and the store's signature last, so any remains are recognised."""
     claim_trends(folder)
-    for path in (folder / SUMMARY, folder / SERIES, folder / STORE / ".zmetadata"):
-        remove(path)
-    if (folder / STORE).exists():
-        remove(folder / STORE / ".zgroup")
-        for variable in (*VARIABLES, "trend"):
-            remove(folder / STORE / variable)
-        remove(folder / STORE)
+    for name in (SUMMARY, SERIES, f"{STORE}/.zmetadata", STORE):
+        remove(folder / name)
 
 
 @contextmanager
-def new_store(product: Product, folder: Location) -> Iterator[zarr.Group]:
+def new_store(product: Product, folder: Location) -> Iterator[Arrays]:
     """An empty store to fill. It replaces the folder's trends only if the block finishes."""
-    scratch = own_folder(folder / ".trends.partial")
-    try:
-        remove(scratch / STORE)
-        template = _template(product)
-        template.to_zarr(str(scratch / STORE), zarr_format=2, consolidated=True, compute=False)
-        yield zarr.open_group(str(scratch / STORE), mode="r+", zarr_format=2)
-        discard_trends(folder)
-        _move(scratch / STORE, folder / STORE)
-    finally:
-        remove(scratch)
-
-
-def _move(source: Location, target: Location) -> None:
-    if isinstance(source, Path):
-        source.rename(str(target))
-        return
-    # Object stores cannot rename. The keys that make a store readable are copied last.
-    source.fs.invalidate_cache()
-    keys = {key.removeprefix(source.path) for key in source.fs.find(source.path)}
-    first, last = ["/.zattrs"], ["/.zmetadata", "/.zgroup"]
-    for batch in (first, sorted(keys - {*first, *last}), last):
-        source.fs.copy(*([str(root) + key for key in batch] for root in (source, target)))
+    with staged_store(folder / STORE, _STORE_MARK) as scratch:
+        _template(product).to_zarr(str(scratch), zarr_format=2, consolidated=True, compute=False)
+        yield dict(zarr.open_group(str(scratch), mode="r+", zarr_format=2).arrays())
+        for name in (SUMMARY, SERIES):  # They must never stand beside another span's cells.
+            remove(folder / name)
 
 
 def _template(product: Product) -> xr.Dataset:

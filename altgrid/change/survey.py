@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import shapely
 import xarray as xr
-import zarr
 from distributed import Client
 from numpy.typing import NDArray
 
@@ -16,7 +15,7 @@ from altgrid.access.tiles import Window, sum_over, windows
 from altgrid.change import discoveries
 from altgrid.change.cells import cell_statistics
 from altgrid.change.groups import elevation_bands, group_sums
-from altgrid.change.store import Trend
+from altgrid.change.store import Arrays, Trend
 from altgrid.grid import Grid
 
 Zones = dict[str, shapely.Geometry]
@@ -43,7 +42,7 @@ class Totals:
 
 
 def describe_cells(
-    client: Client, product: xr.Dataset, grid: Grid, zones: Zones, store: zarr.Group
+    client: Client, product: xr.Dataset, grid: Grid, zones: Zones, store: Arrays
 ) -> Totals:
     """Write every cell's statistics."""
     work = partial(_describe_tile, product, grid, zones, store)
@@ -51,7 +50,7 @@ def describe_cells(
 
 
 def mark_trends(
-    client: Client, product: xr.Dataset, grid: Grid, cutoff: float, store: zarr.Group
+    client: Client, product: xr.Dataset, grid: Grid, cutoff: float, store: Arrays
 ) -> dict[Trend, float]:
     """Write which trends are significant. Returns the area of each kind, in km²."""
     work = partial(_mark_tile, grid, cutoff, store)
@@ -60,7 +59,7 @@ def mark_trends(
 
 
 def _describe_tile(
-    product: xr.Dataset, grid: Grid, zones: Zones, store: zarr.Group, window: Window
+    product: xr.Dataset, grid: Grid, zones: Zones, store: Arrays, window: Window
 ) -> Totals:
     tile = product.isel(window._asdict())
     alt = tile.alt.values
@@ -74,7 +73,7 @@ def _describe_tile(
     for name, values in (statistics | {"degrading_years": degrading.sum(axis=1)}).items():
         layer = np.full(mapped.shape, np.nan, np.float32)
         layer[mapped] = values
-        _array(store, name)[window] = layer
+        store[name][window] = layer
 
     groups: dict[tuple[str, Any], NDArray] = {
         REGION: np.arange(len(alt)),
@@ -100,9 +99,9 @@ def _describe_tile(
     )
 
 
-def _mark_tile(grid: Grid, cutoff: float, store: zarr.Group, window: Window) -> NDArray:
+def _mark_tile(grid: Grid, cutoff: float, store: Arrays, window: Window) -> NDArray:
     p, sen, ols = (
-        np.asarray(_array(store, name)[window], np.float64)
+        np.asarray(store[name][window], np.float64)
         for name in ("mann_kendall_p", "sen_slope", "ols_slope")
     )
     rising = np.where(sen == 0, ols, sen) > 0  # Many ties can hold Sen's slope at zero.
@@ -111,12 +110,6 @@ def _mark_tile(grid: Grid, cutoff: float, store: zarr.Group, window: Window) -> 
         [Trend.NOT_TESTED, Trend.NOT_SIGNIFICANT, Trend.THICKENING],
         Trend.THINNING,
     )
-    _array(store, "trend")[window] = trend.astype(np.uint8)
+    store["trend"][window] = trend.astype(np.uint8)
     area = grid.cell_area_km2(np.arange(window.lat.start, window.lat.stop))
     return np.array([area @ (trend == kind).sum(axis=1) for kind in Trend])
-
-
-def _array(store: zarr.Group, name: str) -> zarr.Array:
-    array = store[name]
-    assert isinstance(array, zarr.Array)
-    return array

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from altgrid.reporting.figure import BLUE, GREEN, GREY, ORANGE, RED, new_figure
 from altgrid.reporting.findings import Summary, interval
+from altgrid.reporting.lettering import lettered
 from altgrid.years import spans
 
 MOST_LINES = 8
@@ -46,7 +47,7 @@ def regional_series(summary: Summary) -> Figure:
         verdict = f"No break (p = {test['p']:.2g})"
     top.set_title(verdict, loc="left", fontsize=10)
     _finish(top, summary, _MEAN_LABEL)
-    top.legend(fontsize=7.5, frameon=False)
+    top.legend(fontsize=7.5, edgecolor="none")
     for axes in below:
         axes.semilogy(
             sliding["years"], np.maximum(sliding["p"], 1e-12), color=GREY, marker="o", ms=2, lw=0.8
@@ -77,19 +78,17 @@ def permafrost_area(summary: Summary) -> Figure:
 
 def group_series(summary: Summary, groups: list[dict]) -> Figure:
     """The largest groups, in the order given."""
-    groups = [group for group in groups if group["trend"]]
-    largest = sorted(np.argsort([-group["area_km2"] for group in groups])[:MOST_LINES])
+    by_area = np.argsort([-group["area_km2"] for group in groups])[:MOST_LINES]
+    largest = [position for position in sorted(by_area) if groups[position]["trend"]]
     figure = new_figure(7.2, 3.8, synthetic=summary["synthetic"])
     axes = figure.subplots()
     colours = colormaps["viridis"](np.linspace(0.9, 0, len(largest)))
     for position, colour in zip(largest, colours, strict=True):
         _plot(axes, summary, groups[position]["mean_alt"], color=colour)
-    legend = figure.legend(
-        axes.get_lines(), [groups[position]["name"][:30] for position in largest],
-        loc="outside right center", fontsize=7.5, frameon=False,
-    )  # fmt: skip
+    names, style = lettered({f"row {at + 1} of the table": groups[at]["name"] for at in largest})
+    legend = figure.legend(axes.get_lines(), names, loc="outside right center", frameon=False)
     for text in legend.get_texts():
-        text.set_parse_math(False)
+        text.set(**style)
     _finish(axes, summary, _MEAN_LABEL)
     axes.set_xlabel("Year", fontsize=9)
     return figure
@@ -100,14 +99,16 @@ def held_out(training: pd.DataFrame, synthetic: bool) -> Figure:
     titles = {"held_out_site": "Sites held out", "held_out_block": "Blocks held out"}
     sites = training.groupby("group")[["alt", *titles]].mean().dropna(axis=1, how="all")
     top = 1.05 * sites.max().max()
-    figure = new_figure(7.2, 3.7 + 0.3 * synthetic, synthetic=synthetic)
+    figure = new_figure(7.2, 3.9 + 0.3 * synthetic, synthetic=synthetic)
     for axes, column in zip(
         figure.subplots(1, sites.shape[1] - 1, squeeze=False)[0], sites.columns[1:], strict=True
     ):
         axes.axline((0, 0), slope=1, color=GREY, lw=0.8)
         axes.scatter(sites.alt, sites[column], s=12, color=BLUE, alpha=0.6, lw=0)
         axes.set(xlim=(0, top), ylim=(0, top), aspect=1)
-        axes.set(xlabel="Observed thickness (m)", ylabel="Predicted thickness (m)")
+        axes.set_xlabel("Observed thickness (m)", fontsize=9)
+        axes.set_ylabel("Predicted thickness (m)", fontsize=9)
+        axes.tick_params(labelsize=8)
         axes.set_title(titles[column], loc="left", fontsize=10)
     return figure
 

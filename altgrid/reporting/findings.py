@@ -25,7 +25,10 @@ def level(summary: Summary) -> str:
 
 
 def overall_trend(summary: Summary) -> str:
-    return f"The modelled regional mean changes by {rate(summary['region']['trend'])}."
+    text = f"The modelled regional mean changes by {rate(summary['region']['trend'])}."
+    if (summary["break_test"] or {}).get("year"):
+        text += " One line fits this series badly, which widens the interval."
+    return text
 
 
 def break_found(summary: Summary) -> str:

@@ -88,7 +88,7 @@ class Basemap:
         west, south, east, north = self.grid.bounds
         aspect = 1 / np.cos(np.radians((south + north) / 2))
         height = np.clip(5.9 * aspect * (north - south) / (east - west), 1.5, 5)
-        figure = new_figure(7.2, height + 0.85 + 0.3 * self.synthetic, synthetic=self.synthetic)
+        figure = new_figure(7.2, height + 0.95 + 0.3 * self.synthetic, synthetic=self.synthetic)
         axes = figure.subplots()
         self._draw_classes(axes, self.status, EMPTY_CELLS)
         axes.set_aspect(aspect)

@@ -1,5 +1,6 @@
 """Every figure of the report, and the reading of the product that they need."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -71,42 +72,33 @@ def _totals(year: xr.Dataset, grid: Grid, window: Window) -> NDArray:
     return np.array([area @ np.nansum(layer.values, axis=1, dtype=float) for layer in layers])
 
 
-def draw(product: Product, views: Views, summary: Summary | None) -> dict[str, Figure]:
-    """Those of `NAMES` that apply to this product."""
+def draw(product: Product, views: Views, summary: Summary | None) -> Iterator[tuple[str, Figure]]:
+    """Those of `NAMES` that apply to this product, one at a time because maps are large."""
     latest, year = views.latest, product.years[-1]
     grid = maps.sampled_grid(product.grid, latest.stride)
     basemap = maps.Basemap(grid, latest.status.values, product.synthetic)
     kind = "Modelled" if product.model else "Uncalibrated"
-    figures = {"latest": basemap.shaded(latest.alt, f"{kind} active-layer thickness, {year}")}
-    if "alt_lower" in latest:
-        width, title = latest.alt_upper - latest.alt_lower, f"Width of the 90 % interval, {year}"
-        figures["uncertainty"] = basemap.shaded(width, title, "Width (m)", "magma_r")
-    if "extrapolation" in latest:
-        flags = latest.extrapolation.where(latest.alt.notnull())
-        title = f"Area of applicability, {year}"
-        figures["extrapolation"] = basemap.classed(flags, title, _APPLICABILITY)
+    yield "latest", basemap.shaded(latest.alt, f"{kind} active-layer thickness, {year}")
     if product.training is not None:
-        figures["held-out"] = charts.held_out(product.training, product.synthetic)
+        width, title = latest.alt_upper - latest.alt_lower, f"Width of the 90 % interval, {year}"
+        yield "uncertainty", basemap.shaded(width, title, "Width (m)", "magma_r")
+        flags, title = latest.extrapolation.where(latest.alt.notnull()), f"Extrapolation, {year}"
+        yield "extrapolation", basemap.classed(flags, title, _APPLICABILITY)
+        yield "held-out", charts.held_out(product.training, product.synthetic)
     if summary is None or views.trends is None:
-        return figures
+        return
 
     trends, years = views.trends, describe_years(summary["years"]).replace("-", "–")
-    slope = 100 * trends.sen_slope.values
-    span = summary["years"][0], summary["years"][-1]
-    figures |= {
-        "mean": basemap.shaded(trends["mean"], f"{kind} active-layer thickness, mean of {years}"),
-        "trend": basemap.shaded(
-            slope, f"{kind} trend, {years}", "Sen's slope (cm a year)",
-            maps.CHANGE_COLOURS, maps.colour_limits(slope, symmetric=True),
-        ),
-        "significance": basemap.classed(trends.trend, f"Significant trends, {years}", _TRENDS),
-        "series": charts.regional_series(summary),
-        "permafrost-area": charts.permafrost_area(summary),
-    }  # fmt: skip
+    yield "mean", basemap.shaded(trends["mean"], f"{kind} active-layer thickness, mean of {years}")
+    slope, title = 100 * trends.sen_slope.values, f"{kind} trend, {years}"
+    scale = maps.CHANGE_COLOURS, maps.colour_limits(slope, symmetric=True)
+    yield "trend", basemap.shaded(slope, title, "Sen's slope (cm a year)", *scale)
+    yield "significance", basemap.classed(trends.trend, f"Significant trends, {years}", _TRENDS)
     if trends.change_year.notnull().any():
         title = f"Year of change, {years} (blank: none found)"
-        figures["change-year"] = basemap.shaded(trends.change_year, title, "Year", "plasma", span)
+        yield "change-year", basemap.shaded(trends.change_year, title, "Year", "plasma")
+    yield "series", charts.regional_series(summary)
+    yield "permafrost-area", charts.permafrost_area(summary)
     for name, key in (("elevation-bands", "elevation_bands"), ("zones", "zones")):
         if any(group["trend"] for group in summary[key]):
-            figures[name] = charts.group_series(summary, summary[key])
-    return figures
+            yield name, charts.group_series(summary, summary[key])

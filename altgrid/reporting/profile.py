@@ -4,6 +4,7 @@ from matplotlib.figure import Figure
 
 from altgrid.access.profile import Profile
 from altgrid.reporting.figure import BLUE, GREY, ORANGE, RED, new_figure
+from altgrid.reporting.lettering import lettered
 
 MOST_LANDMARKS = 20
 
@@ -36,11 +37,11 @@ def profile_figure(profile: Profile) -> Figure:
     depth.set(ylabel="Active-layer thickness (m)", xlim=(0, x.iloc[-1]))
     depth.set_ylim(depth.get_ylim()[1], 0)
     if 1 < len(profile.landmarks) <= MOST_LANDMARKS:
-        places, names = zip(*profile.landmarks, strict=True)
-        depth.secondary_xaxis("top").set_xticks(
-            places, [str(name)[:24] for name in names],
-            rotation=40, ha="left", fontsize=7, parse_math=False,
-        )  # fmt: skip
+        places = [place for place, _ in profile.landmarks]
+        names, style = lettered(
+            {f"place {number}": name for number, (_, name) in enumerate(profile.landmarks, 1)}
+        )
+        depth.secondary_xaxis("top").set_xticks(places, names, rotation=40, ha="left", **style)
 
     rows = {"No estimate": (table.alt.isna(), GREY), "Degrading": (table.degrading, RED)}
     if "extrapolation" in table:
@@ -54,7 +55,7 @@ def profile_figure(profile: Profile) -> Figure:
     for axes in change:
         axes.plot(x, table.change, color=RED, lw=0.9)
         axes.axhline(0, color=GREY, lw=0.6)
-        axes.set_ylabel(f"Modelled change,\n{first_year}–{year} (m)")
+        axes.set_ylabel(f"Modelled change,\n{first_year}–{year} (m)", fontsize=8)
     [flags, *change][-1].set_xlabel("Chainage (km)")
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
     return figure

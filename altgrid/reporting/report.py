@@ -80,6 +80,8 @@ class Report:
         if self.summary:
             trend, years = self.summary["region"]["trend"], describe_years(self.summary["years"])
             label = f"a year, modelled over {years} (95 % interval {findings.interval(trend)})"
+            if year_of_break := (self.summary["break_test"] or {}).get("year"):
+                label += f", with a break in {year_of_break}"
             facts.append((f"{100 * trend['rate']:+.2f} cm", label))
         if model:
             rmse = {(row["scheme"], row["predictor"]): row["site_rmse"] for row in model["scores"]}
@@ -126,8 +128,11 @@ class Report:
 
     def _uncertainty(self, page: Page, model: dict) -> None:
         page.section("Uncertainty")
+        coverage = model["coverage"]
         page.text(
-            "Every estimate has a 90 % interval, calibrated on places that the model had not seen. "
+            "Every estimate has a 90 % interval. With "
+            f"{coverage['scheme']}s held out it covers {100 * coverage['observations']:.0f} % of "
+            f"the observations, and is {coverage['width']:.1f} m wide on average. "
             f"In {self._extrapolated} of the mapped area the predictors are unlike those of any "
             "training site. Neither the interval nor the scores below are known to hold there."
         )

@@ -31,7 +31,7 @@ def add_viewer(page: Page, yearly: xr.Dataset, status: NDArray, grid: Grid) -> N
     if "alt_lower" in cells:  # Decimetres, rounded outward.
         layers["lower"] = np.floor(10 * cells["alt_lower"])
         layers["upper"] = np.ceil(10 * cells["alt_upper"])
-    low, high = maps.colour_limits(cells["alt"])
+    low, high = maps.colour_limits(cells["alt"][[0, -1]])
     west, south, east, north = grid.bounds
     data = {
         "years": yearly.time.dt.year.values.tolist(),

@@ -58,7 +58,7 @@ def report(
                 client, opened, store.open_trends(folder) if summary else None
             )
         drawn = plates.draw(opened, views, summary)
-        images = {name: png(drawn.pop(name), maps.DPI) for name in list(drawn)}
+        images = {name: png(figure, maps.DPI) for name, figure in drawn}
         page = Report(opened, views, summary, images, *studies).page()
 
         remove(record)

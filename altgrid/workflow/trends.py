@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
 import shapely
 
 from altgrid import __version__
@@ -141,7 +140,6 @@ def _against_observations(product: Product) -> dict[str, Any]:
             "modelled_sites_held_out": site["modelled"],
             "modelled_blocks_held_out": block["modelled"],
         }
-        boreholes = {key: v if np.isfinite(v) else None for key, v in boreholes.items()}
     seen = range(trained[0], trained[1] + 1) if trained else ()
     return {
         "training_years": trained,

@@ -92,7 +92,8 @@ def _model_files():
         for predictor, error in errors.items()
     ]
     description = {"id": MODEL_ID, "recipe": "default", "features": {"ddt": "K day"}}
-    description |= {"training_years": [2005, 2018], "scores": scores, "coverage": 0.9}
+    description |= {"training_years": [2005, 2018], "scores": scores}
+    description["coverage"] = {"scheme": "block", "observations": 0.88, "width": 1.25}
     return {
         "record/model/model.json": json.dumps(description).encode(),
         "record/model/training.csv": training.to_csv(index=False).encode(),

@@ -1,28 +1,10 @@
-import fsspec
 import numpy as np
 import pandas as pd
-import pytest
-import s3fs
 import xarray as xr
-from moto.server import ThreadedMotoServer
 
 import altgrid
 from altgrid.reporting import maps
 from tests.access.made_up import arrays, publish
-
-
-@pytest.fixture
-def bucket(monkeypatch):
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    options = {"endpoint_url": endpoint, "key": "test", "secret": "test"}
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setitem(fsspec.config.conf, "s3", options)
-    s3fs.S3FileSystem(**options).mkdir("products")
-    yield "s3://products/out"
-    s3fs.S3FileSystem.clear_instance_cache()
-    server.stop()
 
 
 def test_everything_works_at_a_url_and_follows_a_new_edition(bucket, monkeypatch):

@@ -119,6 +119,15 @@ def test_an_unchanged_report_is_kept_and_another_edition_leaves_nothing_stale(re
     assert [path.name for path in (out / "figures").glob("*.png")] == ["latest.png"]
 
 
+def test_the_report_of_a_built_product_quotes_its_models_error(trained, tmp_path):
+    out = trained.parent / "out"
+    scores = json.loads((out / "model" / "model.json").read_text())["scores"]
+    (error,) = (
+        s["site_rmse"] for s in scores if (s["scheme"], s["predictor"]) == ("block", "model")
+    )
+    assert f"<b>{error:.2f} m</b>" in altgrid.report(out, out=tmp_path).read_text()
+
+
 def test_a_product_without_permafrost_still_has_a_report(tmp_path):
     values = arrays(range(2001, 2004))
     values["alt"][:], values["status"][:] = np.nan, 3

@@ -1,16 +1,16 @@
 """The `altgrid` program: argument parsing, logging and exit codes around the Python functions."""
 
+import atexit
+import gc
 import logging
-import signal
 import sys
 
 from cyclopts import App, CycloptsError, Parameter
 
 import altgrid
 from altgrid.cli import boreholes, gridded, maps, models, products, stations
-from altgrid.errors import AltgridError, TemporaryError
-
-INTERRUPTED = 130
+from altgrid.cli.endings import explain, stop_on_signals
+from altgrid.errors import AltgridError
 
 app = App(
     name="altgrid",
@@ -43,19 +43,25 @@ def _start_logging() -> None:
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Exits with a code that tells a script what went wrong."""
     _start_logging()
-    # Job queues stop a job with SIGTERM; it gets the same orderly stop as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    is_the_program = arguments is None
+    if is_the_program:
+        _collect_garbage_less()
+        stop_on_signals()
+        # Libraries log tracebacks of failures that end in one message of altgrid's anyway.
+        logging.getLogger().addHandler(logging.NullHandler())
     try:
         command, bound, _ = app.parse_args(arguments, print_error=True, exit_on_error=False)
         command(*bound.args, **bound.kwargs)
     except CycloptsError:
         sys.exit(AltgridError.exit_code)
-    except AltgridError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)
-    except OSError as error:
-        print(f"error: {error}. Mend that, then run the same command again.", file=sys.stderr)
-        sys.exit(TemporaryError.exit_code)
-    except KeyboardInterrupt:
-        print("Interrupted. Run the same command again to continue.", file=sys.stderr)
-        sys.exit(INTERRUPTED)
+    except (Exception, KeyboardInterrupt) as error:
+        if not (ending := explain(error)):
+            raise
+        print(ending.message, file=sys.stderr)
+        sys.exit(ending.code)
+
+
+def _collect_garbage_less() -> None:
+    """Importing the scientific stack makes a million objects, which need not be searched."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)

@@ -1,4 +1,4 @@
-"""Joining a Dask cluster, checking its workers, and waiting for work on it."""
+"""Joining a Dask cluster, and waiting for work on it."""
 
 import logging
 import queue
@@ -9,23 +9,27 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import dask
 from distributed import Client, Future, KilledWorker, default_client
 from distributed.comm import CommClosedError
 
-import altgrid
 from altgrid.config.cluster import Cluster
-from altgrid.engine.launch import launch, security
+from altgrid.engine.crew import RERUN, Crew, check_scheduler
+from altgrid.engine.launch import SILENT, launch, security
+from altgrid.engine.lock import confirm_leases
 from altgrid.errors import AltgridError, TemporaryError
-from altgrid.files import locate
 from altgrid.progress import progress
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = {"local": 120.0, "slurm": 86_400.0, "pbs": 86_400.0}
 _CONNECT_SECONDS = 10
-_RERUN = "Finished work is kept: run the same command again."
+_DASK_LOGS = ("distributed", "distributed.client", "distributed.gc", "tornado.application")
+_DASK_SETTINGS = {
+    "distributed.admin.large-graph-warning-threshold": "2GB",  # The model travels in the graph.
+    "distributed.diagnostics.computations.max-history": 0,  # Spares sending users' source code.
+}
 
-_patience: WeakKeyDictionary[Client, float] = WeakKeyDictionary()
+_crews: WeakKeyDictionary[Client, Crew] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -43,21 +47,27 @@ def connect(
     """
     options = {"workers": workers, "scheduler": scheduler, "processes": processes}
     settings = (settings or Cluster()).changed(**options)
-    active = _active_client()
-    if active and scheduler in (None, active.scheduler.address):
-        yield active
-        return
     with ExitStack() as stack:
+        client = _active_client()
+        if not (client and scheduler in (None, client.scheduler.address)):
+            client = stack.enter_context(joined(settings))
+        with dask.config.set(_DASK_SETTINGS), _failures_explained(client):
+            if not client.cluster:
+                check_scheduler(client)
+            check_workers(client, [])
+            yield client
+
+
+@contextmanager
+def joined(settings: Cluster) -> Iterator[Client]:
+    """A new client of the cluster that `settings` describe, which may have no workers yet."""
+    with _dask_silenced(), ExitStack() as stack:
         target = settings.scheduler or stack.enter_context(launch(settings))
         client = stack.enter_context(_client(target, settings))
-        _patience[client] = settings.patience or _PATIENCE_SECONDS[settings.kind]
-        try:
-            if settings.scheduler:
-                log.info("Dashboard: %s", client.dashboard_link)
-                check_workers(client, [])
-            yield client
-        except (CancelledError, CommClosedError) as error:
-            raise TemporaryError(f"The connection to the scheduler was lost. {_RERUN}") from error
+        _crews[client] = Crew(settings)
+        if settings.scheduler:
+            log.info("Dashboard: %s", client.dashboard_link)
+        yield client
 
 
 def _active_client() -> Client | None:
@@ -67,12 +77,14 @@ def _active_client() -> Client | None:
 
 
 def _client(target: Any, settings: Cluster) -> Client:
+    if isinstance(target, str) and "://" not in target:
+        target = f"{'tls' if settings.tls else 'tcp'}://{target}"
     try:
         return Client(target, security=security(settings), timeout=_CONNECT_SECONDS)
     except (TypeError, ValueError, RuntimeError) as error:
         raise AltgridError(
-            f"Cannot use the scheduler {target}: {error}. Write tcp://host:port, or "
-            "tls://host:port with [cluster] tls."
+            f"Cannot use the scheduler {target}. Write tcp://host:port, or tls://host:port with "
+            f"[cluster] tls. Dask says: {error}"
         ) from error
     except OSError as error:
         raise TemporaryError(
@@ -81,80 +93,76 @@ def _client(target: Any, settings: Cluster) -> Client:
         ) from error
 
 
+@contextmanager
+def _dask_silenced() -> Iterator[None]:
+    """Dask logs a traceback for every failure, which altgrid reports once and in plain words."""
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, _DASK_LOGS):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(SILENT)
+        yield
+
+
+@contextmanager
+def _failures_explained(client: Client) -> Iterator[None]:
+    address = client.scheduler.address
+    try:
+        yield
+    except KilledWorker as error:
+        raise TemporaryError(
+            f"Workers keep dying, most likely for lack of memory. Give each 1.5 GB. {RERUN}"
+        ) from error
+    except AltgridError:
+        raise
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+            raise
+        raise TemporaryError(f"The scheduler {address} was lost. {RERUN}") from error
+
+
+def _crew_of(client: Client) -> Crew:
+    return _crews.setdefault(client, Crew())
+
+
 def check_workers(client: Client, paths: Iterable[str]) -> None:
-    """Fail unless every worker has this altgrid and can see `paths`."""
-    _wait_for_a_worker(client)
+    """Fail unless every worker has this altgrid and can see `paths`.
 
-    def version() -> str:  # Nested, so that it is sent whole to a worker without altgrid.
-        from importlib.util import find_spec
-
-        return __import__("altgrid").__version__ if find_spec("altgrid") else "none"
-
-    for worker, found in client.run(version, on_error="ignore").items():
-        if found != altgrid.__version__:
-            raise AltgridError(
-                f"Worker {worker} has altgrid version {found} and this machine has "
-                f"{altgrid.__version__}. Install the same version everywhere."
-            )
-    for worker, unseen in client.run(_unseen, list(paths), on_error="ignore").items():
-        if unseen:
-            raise AltgridError(
-                f"Worker {worker} cannot see {', '.join(unseen)}. Put inputs and output on storage "
-                "that every worker has at the same path, or give the workers its credentials."
-            )
-
-
-def _unseen(paths: list[str]) -> list[str]:
-    def is_seen(path: str) -> bool:
-        try:
-            return locate(path).exists()
-        except Exception:  # Each storage library has errors of its own.
-            return False
-
-    return [path for path in paths if not is_seen(path)]
-
-
-def _wait_for_a_worker(client: Client) -> None:
-    patience = _patience.get(client, _PATIENCE_SECONDS["local"])
-    for tick in range(int(patience * 5) + 1):
-        if client.status != "running":
-            raise CommClosedError
-        if client.nthreads():
-            return
-        if tick == 5:
-            log.info("Waiting for a worker to join %s", client.scheduler.address)
-        time.sleep(0.2)
-    raise TemporaryError(f"The cluster has had no worker for {patience:.0f} s. {_RERUN}")
+    `gather` holds workers that join later to the same.
+    """
+    _crew_of(client).must_see(paths)
+    _crew_of(client).muster(client)
 
 
 def gather(client: Client, futures: Sequence[Future], label: str) -> list[Any]:
     """The results in the order given, with a progress bar. The first failure stops the rest."""
-    ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
-    for future in futures:
-        future.add_done_callback(ended.put)
+    crew = _crew_of(client)
     try:
         with progress(label, len(futures)) as advance:
-            for _ in futures:
-                future = _next_ended(client, ended)
+            for future in _as_they_end(client, futures):
                 if future.status in ("error", "cancelled"):
+                    crew.muster(client)  # An unfit newcomer explains more than its task's error.
                     future.result()
                 advance(1)
+        crew.muster(client)
         while not all(future.done() for future in futures):  # A worker died holding results.
-            _wait_for_a_worker(client)
             time.sleep(0.1)
+            crew.muster(client)
         return client.gather(list(futures))
-    except KilledWorker as error:
-        raise TemporaryError(
-            f"Workers keep dying, most likely for lack of memory. Give each 1.5 GB. {_RERUN}"
-        ) from error
     finally:
         if client.status == "running" and not all(future.done() for future in futures):
             client.cancel(list(futures))
 
 
-def _next_ended(client: Client, ended: queue.SimpleQueue[Future]) -> Future:
-    while True:
-        try:
-            return ended.get(timeout=1)
-        except queue.Empty:
-            _wait_for_a_worker(client)
+def _as_they_end(client: Client, futures: Sequence[Future]) -> Iterator[Future]:
+    ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(ended.put)
+    remaining, last_check = len(futures), time.monotonic()
+    while remaining:
+        with suppress(queue.Empty):
+            yield ended.get(timeout=1)
+            remaining -= 1
+        if time.monotonic() - last_check >= 1:
+            confirm_leases()
+            _crew_of(client).muster(client)
+            last_check = time.monotonic()

@@ -1,11 +1,12 @@
 """Starting a Dask cluster on this machine or on a job queue."""
 
 import logging
-import shutil
+import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,21 @@ from dask.system import CPU_COUNT
 from distributed import LocalCluster, Security
 
 from altgrid.config.cluster import Cluster
-from altgrid.errors import AltgridError, import_extra
+from altgrid.engine.dashboard import serve_on_demand
+from altgrid.engine.queues import queue_cluster, submit_jobs
+from altgrid.errors import AltgridError
 
 log = logging.getLogger(__name__)
 
+SILENT = logging.CRITICAL + 1
+
 _MOST_WORKERS_IN_ONE_PROCESS = 4  # Beyond this they queue for Python's lock.
-_QUEUES = {"slurm": ("SLURMCluster", "sbatch"), "pbs": ("PBSCluster", "qsub")}
-_JOB_DEFAULTS = {"cores": 1, "memory": "2GB"}
+_DASK_SETTINGS = {
+    # Sampling every task's stack a hundred times a second costs more than it tells.
+    "distributed.worker.profile.enabled": False,
+    # Dask's value makes every large array a fresh request to the kernel.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
 
 
 def security(settings: Cluster) -> Security | None:
@@ -32,68 +41,88 @@ def security(settings: Cluster) -> Security | None:
     pair = {"cert": tls.certificate, "key": tls.key}
     roles = ("client", "scheduler", "worker")
     files = {f"tls_{role}_{part}": path for role in roles for part, path in pair.items()}
-    return Security(require_encryption=True, tls_ca_file=tls.ca, **files)
+    encrypted = Security(require_encryption=True, tls_ca_file=tls.ca, **files)
+    try:
+        encrypted.get_connection_args("client")
+    except OSError as error:
+        raise AltgridError(
+            f"[cluster] tls: {tls.ca}, {tls.certificate} and {tls.key} must be PEM files of an "
+            f"authority, a certificate and that certificate's key ({error})."
+        ) from error
+    return encrypted
 
 
 @contextmanager
 def launch(settings: Cluster) -> Iterator[Any]:
     """A running cluster that lasts as long as the block."""
-    start = _local if settings.kind == "local" else _queued
-    # Sampling every task's stack a hundred times a second costs more than it tells.
-    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.limit": "1h"}
-    with dask.config.set(quiet), _script_not_rerun(), start(settings) as cluster:
+    _warn_about_reach(settings)
+    with dask.config.set(_DASK_SETTINGS), _script_not_rerun(), ExitStack() as stack:
+        with _interrupts_held(_has_processes(settings)):
+            cluster = stack.enter_context(_start(settings))
+        if settings.kind != "local":
+            cluster.sync(submit_jobs, cluster, settings.workers or 1)
         if settings.dashboard:
+            cluster.sync(serve_on_demand, cluster.scheduler)
             log.info("Dashboard: %s", cluster.dashboard_link)
         yield cluster
 
 
-def _scheduler_options(settings: Cluster) -> dict[str, Any]:
-    # Even without a dashboard the scheduler serves HTTP, by default on every interface.
-    address = settings.dashboard or "127.0.0.1:0"
-    return {"dashboard": bool(settings.dashboard), "dashboard_address": address}
-
-
-def _local(settings: Cluster) -> LocalCluster:
-    workers = settings.workers or CPU_COUNT
-    processes = settings.processes
-    if processes is None:
-        processes = workers > _MOST_WORKERS_IN_ONE_PROCESS
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        processes=processes,
-        host=settings.host,
-        scheduler_port=settings.port,
-        protocol="tls://" if settings.tls else "tcp://",
-        security=security(settings),
-        scheduler_kwargs=_scheduler_options(settings),
-        memory_limit=None,  # Tasks hold little, and there is nothing to spill.
-        silence_logs=logging.CRITICAL,
-    )
-
-
-def _queued(settings: Cluster) -> Any:
-    name, submit = _QUEUES[settings.kind]
-    if not shutil.which(submit):
-        raise AltgridError(
-            f'[cluster] kind = "{settings.kind}" needs {submit}, which is not on the PATH. Run '
-            "altgrid on a machine that can submit jobs."
-        )
-    if settings.host == Cluster().host:
+def _warn_about_reach(settings: Cluster) -> None:
+    if settings.is_on_loopback and settings.kind != "local":
         log.warning("The scheduler is on loopback, out of other nodes' reach. See [cluster] host.")
-    try:
-        return getattr(import_extra("dask_jobqueue", "cluster"), name)(
-            n_workers=settings.workers or 1,
-            protocol="tls://" if settings.tls else "tcp://",
-            security=security(settings),
-            scheduler_options=_scheduler_options(settings)
-            | {"host": settings.host, "port": settings.port},
-            **_JOB_DEFAULTS | {"processes": settings.job.get("cores", 1)} | settings.job,
+    if not (settings.is_on_loopback or settings.tls):
+        log.warning(
+            "Anyone who can reach %s can run code as you. See [cluster] tls.", settings.host
         )
-    except (TypeError, ValueError, RuntimeError) as error:
+
+
+def _has_processes(settings: Cluster) -> bool:
+    if settings.processes is not None:
+        return settings.processes
+    return (settings.workers or CPU_COUNT) > _MOST_WORKERS_IN_ONE_PROCESS
+
+
+def _start(settings: Cluster) -> Any:
+    # Even without a dashboard the scheduler serves HTTP, by default on every interface.
+    scheduler = {"dashboard": False, "dashboard_address": settings.dashboard or "127.0.0.1:0"}
+    options: dict[str, Any] = {
+        "protocol": "tls://" if settings.tls else "tcp://",
+        "security": security(settings),
+        "silence_logs": SILENT,
+    }
+    try:
+        if settings.kind != "local":
+            return queue_cluster(settings, scheduler, **options)
+        return LocalCluster(
+            n_workers=settings.workers or CPU_COUNT,
+            threads_per_worker=1,
+            processes=_has_processes(settings),
+            host=settings.host,
+            scheduler_port=settings.port,
+            scheduler_kwargs=scheduler,
+            memory_limit=None,  # Tasks hold little, and there is nothing to spill.
+            **options,
+        )
+    except RuntimeError as error:
         raise AltgridError(
-            f"The jobs could not be submitted. Check [cluster.job]. {error}"
+            f"The cluster could not start on {settings.host}, port {settings.port or 'any'}: "
+            f"{error.__cause__ or error}. Check [cluster] host, port and dashboard."
         ) from error
+
+
+@contextmanager
+def _interrupts_held(has_processes: bool) -> Iterator[None]:
+    """Threads and workers started in the block leave Ctrl-C to this thread, which stops them."""
+    if sys.platform == "win32":
+        yield
+        return
+    if has_processes:
+        resource_tracker.ensure_running()  # Started later, it would unblock the signal.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

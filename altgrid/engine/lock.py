@@ -1,5 +1,6 @@
 """One writer at a time in an output folder."""
 
+import logging
 import threading
 import time
 import uuid
@@ -8,14 +9,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from upath import UPath
 
 from altgrid.errors import AltgridError, TemporaryError
 from altgrid.files import Location
+
+log = logging.getLogger(__name__)
 
 LEASE_SECONDS = 20.0
 
 _LOCK_NAME = ".altgrid.lock"
 _held: set[tuple[int, str]] = set()
+_leases: dict["_Lease", int] = {}  # With the thread that holds each.
 
 
 @contextmanager
@@ -56,46 +61,96 @@ def _file_lock(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _lease(folder: Location) -> Iterator[None]:
-    """Object stores have no locks: the holder keeps rewriting a key, and a still key is free."""
-    key = folder / _LOCK_NAME
-    if not _create(key):
-        _wait_until_abandoned(key)
-        if not _create(key):
-            raise _busy(folder)
+def _lease(folder: UPath) -> Iterator[None]:
+    lease = _Lease(folder)
+    try:
+        lease.acquire()
+    except (FileNotFoundError, PermissionError) as error:
+        raise AltgridError(
+            f"Cannot write to {folder}: {error}. Check the bucket's name, the endpoint and the "
+            "credentials."
+        ) from error
     released = threading.Event()
 
-    def renew() -> None:
-        while not released.wait(LEASE_SECONDS / 10):
+    def keep_renewing() -> None:
+        while not released.wait(LEASE_SECONDS / 10) and not lease.is_lost:
             with suppress(Exception):  # The command's own writes report an unreachable store.
-                key.write_bytes(uuid.uuid4().bytes)
+                lease.renew()
 
-    renewer = threading.Thread(target=renew, daemon=True)
+    renewer = threading.Thread(target=keep_renewing, daemon=True)
     renewer.start()
+    _leases[lease] = threading.get_ident()
     try:
         yield
     finally:
+        del _leases[lease]
         released.set()
         renewer.join()
         with suppress(Exception):  # Left behind, the lease runs out by itself.
-            key.unlink()
+            if lease.is_mine():
+                lease.key.unlink()
 
 
-def _create(key: Location) -> bool:
-    try:
-        with key.open("xb") as file:
-            file.write(uuid.uuid4().bytes)
-    except FileExistsError:
-        return False
-    return True
+def confirm_leases() -> None:
+    """Fail if this command was out of touch for so long that another took over its folder."""
+    for lease, thread in list(_leases.items()):
+        if thread == threading.get_ident() and not lease.is_mine():
+            raise TemporaryError(
+                f"This command lost touch with {lease.key.parent} for over {LEASE_SECONDS:g} s, "
+                "and another took it over. Run it again when that one has ended."
+            )
 
 
-def _wait_until_abandoned(key: Location) -> None:
-    # Watching for a change needs no agreement between the machines' clocks.
-    with suppress(FileNotFoundError):
-        first = key.read_bytes()
+class _Lease:
+    """Object stores have no locks: the holder keeps rewriting a key, and a still key is free."""
+
+    def __init__(self, folder: UPath) -> None:
+        self.key = folder / _LOCK_NAME
+        self.holder = uuid.uuid4().hex.encode()
+        self.is_lost = False
+
+    def acquire(self) -> None:
+        if self._create():
+            return
+        log.info("%s is locked. Waiting up to %g s for its holder.", self.key.parent, LEASE_SECONDS)
+        first = self._read()
+        # Watching for a change needs no agreement between the machines' clocks.
         for _ in range(10):
             time.sleep(LEASE_SECONDS / 10)
-            if key.read_bytes() != first:
-                raise _busy(key.parent)
-        key.unlink()
+            current = self._read()
+            if current is None and self._create():
+                return
+            if current != first:
+                raise _busy(self.key.parent)
+        self.key.write_bytes(self._stamp())
+        time.sleep(LEASE_SECONDS / 10)  # Of two that take over at once, the last to write wins.
+        if not self.is_mine():
+            raise _busy(self.key.parent)
+
+    def renew(self) -> None:
+        if self.is_mine():
+            self.key.write_bytes(self._stamp())
+
+    def is_mine(self) -> bool:
+        self.is_lost = self.is_lost or not (self._read() or b"").startswith(self.holder)
+        return not self.is_lost
+
+    def _stamp(self) -> bytes:
+        return b"%s %d" % (self.holder, time.time_ns())
+
+    def _read(self) -> bytes | None:
+        try:  # In one request: opening a file that is being rewritten can fail halfway.
+            return self.key.fs.cat_file(self.key.path)
+        except FileNotFoundError:
+            return None
+
+    def _create(self) -> bool:
+        if self._read() is not None:  # Some stores ignore the condition below.
+            return False
+        try:
+            self.key.fs.pipe_file(self.key.path, self._stamp(), mode="create")
+        except OSError:  # Stores word a lost race in several ways.
+            if found := self._read():
+                return found.startswith(self.holder)  # A retry may have met its own first try.
+            raise
+        return True

@@ -7,7 +7,7 @@ from distributed import Client
 
 from altgrid.config.cluster import Cluster
 from altgrid.config.run import Run, load_run
-from altgrid.engine.cluster import connect
+from altgrid.engine.cluster import joined
 from altgrid.files import PathLike
 
 
@@ -29,8 +29,9 @@ def cluster(
             altgrid.run("altgrid.toml", "out")
     """
     settings = load_run(run_file).cluster if run_file else Cluster()
+    processes = settings.processes is not False
     settings = settings.changed(
-        workers=workers, kind=kind, host=host, port=port, dashboard=dashboard, processes=True
+        workers=workers, kind=kind, host=host, port=port, dashboard=dashboard, processes=processes
     )
-    with connect(settings.model_copy(update={"scheduler": None})) as client:
+    with joined(settings.model_copy(update={"scheduler": None})) as client:
         yield client

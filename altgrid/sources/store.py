@@ -26,11 +26,12 @@ _TILE = 256
 _UPLOADS = 8  # At once, to an object store.
 
 
-def chunk_shape(cadence: Cadence, cells_per_grid_cell: float) -> tuple[int, int, int]:
-    """About half a tile across and up to ten years deep, so that a tile reads little else."""
+def chunk_shape(cadence: Cadence, grid_cells_across: float) -> tuple[int, int, int]:
+    """About a tile across and up to ten years deep, for cells that span so many of the grid's."""
     if cadence == "static":
         return 1, _TILE, _TILE
-    side = int(np.clip(2 ** np.ceil(np.log2(_TILE / 2 * cells_per_grid_cell**0.5) - 0.1), 16, 128))
+    tile = _TILE / grid_cells_across
+    side = 16 if tile < 16 else 32 if tile < 64 else 64 if tile < 128 else 128
     steps = STEPS_A_YEAR[cadence]
     years = 1 if cadence == "normal" else min(10, _CHUNK_VALUES // (steps * side**2))
     return years * steps or steps // 6, side, side

@@ -161,7 +161,7 @@ def _by_spacing(source: Source, dates: np.ndarray) -> Cadence:
         raise AltgridError(
             f"Input {source.name}: {source.raster.path} has the one date "
             f"{describe_date(dates[0], 'daily')}, which could stand for a day, a month or a year. "
-            'Add the other dates, or state the cadence: cadence = "static" uses it for all years.'
+            'Add the other dates, or cadence = "annual", or "static" to use it for all years.'
         )
     if np.unique(dates // 10000).size == dates.size:
         return "annual"

@@ -84,7 +84,7 @@ def _plan(
 
     spacing = np.ptp(series.y[:2]) / (1 if series.crs is None else 111_000)
     in_place = not series.is_coarsened and all(locate(name).is_dir() for name in entries)
-    chunks = chunk_shape(cadence, min(1, grid.step / spacing) ** 2)
+    chunks = chunk_shape(cadence, spacing / grid.step)
     layout = {
         "cadence": cadence,
         "units": series.units,

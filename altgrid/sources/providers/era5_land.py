@@ -21,7 +21,7 @@ _DEEPEST_SNOW = {"sd": 5.0, "sde": 10.0}
 _FAULT = (
     "ECMWF's monthly accumulations are known to be wrong. `altgrid fetch` gets the sound ones "
     "(product monthly_averaged_reanalysis_by_hour_of_day, time 00:00); by hand, save those beside "
-    "the other files with by-hour in the name"
+    "the other files with by_hour in the name"
 )
 
 

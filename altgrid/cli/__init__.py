@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import sys
 
 from cyclopts import App, CycloptsError, Parameter
@@ -52,6 +53,10 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         command, bound, _ = app.parse_args(arguments, print_error=True, exit_on_error=False)
         command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As after `| head`, which is nobody's fault.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except CycloptsError:
         sys.exit(AltgridError.exit_code)
     except (Exception, KeyboardInterrupt) as error:

@@ -38,8 +38,9 @@ class Product:
 
     @classmethod
     def at(cls, path: PathLike) -> "Product":
-        edition = published(path)
-        return cls(locate(path), edition, open_store(edition.store))
+        edition, location = published(path), locate(path)
+        folder = location.parent if location.name == "alt.zarr" else location
+        return cls(folder, edition, open_store(edition.store))
 
     def during(self, years: Years | None) -> "Product":
         """The years of a span. Its ends must be in the product; years between may be absent."""
@@ -60,7 +61,7 @@ class Product:
         if (folder / ".zgroup").exists():
             raise AltgridError(
                 f"{folder} is a Zarr store, and results do not go inside one. "
-                "Give the folder that holds alt.zarr, or name another with --out."
+                "Name a folder for them with --out."
             )
         return folder
 

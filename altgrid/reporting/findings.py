@@ -26,7 +26,8 @@ def level(summary: Summary) -> str:
 
 def overall_trend(summary: Summary) -> str:
     text = f"The modelled regional mean changes by {rate(summary['region']['trend'])}."
-    if (summary["break_test"] or {}).get("year"):
+    has_break = (summary["break_test"] or {}).get("year")
+    if has_break and summary["region"]["trend"]["autocorrelation"] > 0.7:
         text += " One line fits this series badly, which widens the interval."
     return text
 

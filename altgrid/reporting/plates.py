@@ -96,7 +96,8 @@ def draw(product: Product, views: Views, summary: Summary | None) -> Iterator[tu
     yield "significance", basemap.classed(trends.trend, f"Significant trends, {years}", _TRENDS)
     if trends.change_year.notnull().any():
         title = f"Year of change, {years} (blank: none found)"
-        yield "change-year", basemap.shaded(trends.change_year, title, "Year", "plasma")
+        span = float(trends.change_year.min()) - 3, float(trends.change_year.max()) + 3
+        yield "change-year", basemap.shaded(trends.change_year, title, "Year", "plasma", span)
     yield "series", charts.regional_series(summary)
     yield "permafrost-area", charts.permafrost_area(summary)
     for name, key in (("elevation-bands", "elevation_bands"), ("zones", "zones")):

@@ -30,7 +30,8 @@ def profile_figure(profile: Profile) -> Figure:
         depth.fill_between(
             x, table.alt_min, table.alt_max, color=BLUE, alpha=0.35, lw=0, label=label
         )
-    depth.plot(x, table.alt, color=BLUE, lw=0.9, label=f"ALT in {year}")
+    kind = "Modelled" if "alt_lower" in table else "Uncalibrated"
+    depth.plot(x, table.alt, color=BLUE, lw=0.9, label=f"{kind} thickness in {year}")
     share = f"{last_row.deeper_km:,.0f} of {last_row.mapped_km:,.0f} mapped km"
     label = f"Deeper than {profile.depth:g} m: {share}"
     depth.axhline(profile.depth, color=RED, lw=0.9, ls="--", label=label)

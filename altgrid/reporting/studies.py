@@ -13,7 +13,7 @@ from altgrid.reporting.page import Page
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-MOST_ROWS, MOST_UNFOLDED_ROWS = 300, 14
+MOST_ROWS, MOST_UNFOLDED_ROWS = 300, 20
 
 
 class Item(NamedTuple):
@@ -43,23 +43,31 @@ def read_study(product: Product, name: str) -> list[Item]:
 
 
 def add_study(page: Page, items: list[Item]) -> None:
+    """Figures are shown. Tables are folded away, unless one leads the study."""
     for item in items:
         if item.file.endswith(".png"):
             page.figure(item.content, item.title, item.caption)
-        else:
-            add_table(page, pd.read_csv(BytesIO(item.content)), item.title, item.caption, item.file)
+            continue
+        table = pd.read_csv(BytesIO(item.content)).drop(columns="synthetic", errors="ignore")
+        table = table.rename(columns=lambda column: column.replace("_", " "))
+        add_table(page, table, item.title, item.caption, item.file, fold=item is not items[0])
 
 
 def add_table(
-    page: Page, table: pd.DataFrame, title: str, caption: str, file: str, digits: int = 3
+    page: Page,
+    table: pd.DataFrame,
+    title: str,
+    caption: str,
+    file: str,
+    digits: int = 3,
+    *,
+    fold: bool = False,
 ) -> None:
-    """A long table is folded away, and a very long one is left to its file."""
-    table = table.drop(columns="synthetic", errors="ignore")
-    table = table.rename(columns=lambda column: column.replace("_", " "))
+    """A long table is always folded, and a very long one is left to its file."""
     if len(table) > MOST_ROWS:
         caption += f" These are the first {MOST_ROWS} of the {len(table):,} rows; see {file}."
-    if len(table) <= MOST_UNFOLDED_ROWS:
-        page.table(table, title, caption, digits)
-    else:
+    if fold or len(table) > MOST_UNFOLDED_ROWS:
         with page.folded(f"Table: {title}"):
             page.table(table.head(MOST_ROWS), "", caption, digits)
+    else:
+        page.table(table, title, caption, digits)

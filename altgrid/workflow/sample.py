@@ -54,6 +54,8 @@ def sample(
     if target and target.suffix.lower() != ".csv":
         raise AltgridError(f"{target} does not end in .csv. Name a CSV file with --out.")
     opened = Product.at(product).during(years)
+    if opened.model is None:
+        log.warning("The product is uncalibrated: physics alone, with no interval.")
 
     if points is not None:
         if buffer or name:

@@ -100,7 +100,7 @@ def write_trends(
     write_csv(series_table(summary), folder / store.SERIES)
     write_json(folder / store.SUMMARY, summary)
     if empty := [zone["name"] for zone in summary["zones"] if not zone["area_km2"]]:
-        log.warning("%d zones have no mapped cell, such as %s", len(empty), empty[0])
+        log.warning("Zones without a mapped cell: %d, such as %r", len(empty), empty[0])
     log.info("Wrote %s, with %s and %s", folder / store.STORE, store.SUMMARY, store.SERIES)
     return summary
 

@@ -109,7 +109,7 @@ def test_work_is_redone_only_on_a_change_and_a_failure_keeps_the_old(tmp_path, m
 
     with monkeypatch.context() as patch:
         patch.setattr(survey, "cell_statistics", full_disk)
-        assert altgrid.trends(out, "2005-2010") == first
+        assert altgrid.trends(out / "alt.zarr", "2005-2010") == first
         with pytest.raises(OSError, match="No space"):
             altgrid.trends(out)
     assert xr.open_zarr(out / "trends.zarr").years == "2005-2010"
@@ -137,7 +137,7 @@ def test_bad_requests_name_the_cause(done, tmp_path):
         "at least 3 years": lambda: altgrid.trends(out, "2001-2002"),
         "Did you mean 'name'": lambda: altgrid.trends(out, zones=zones, zone_field="nam"),
         "feature 1: expected a polygon": lambda: altgrid.trends(out, zones=line),
-        "is a Zarr store": lambda: altgrid.trends(out / "alt.zarr"),
+        "is a Zarr store": lambda: altgrid.trends((out / "alt.zarr").resolve()),
     }.items():
         with pytest.raises(altgrid.AltgridError, match=message):
             call()

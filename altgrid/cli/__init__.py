@@ -44,8 +44,8 @@ def _start_logging() -> None:
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Exits with a code that tells a script what went wrong."""
     _start_logging()
-    is_the_program = arguments is None
-    if is_the_program:
+    if arguments is None:  # The process is altgrid's own.
+        arguments = sys.argv[1:]
         _collect_garbage_less()
         stop_on_signals()
         # Libraries log tracebacks of failures that end in one message of altgrid's anyway.

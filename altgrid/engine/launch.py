@@ -104,9 +104,12 @@ def _start(settings: Cluster) -> Any:
             **options,
         )
     except RuntimeError as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
         raise AltgridError(
             f"The cluster could not start on {settings.host}, port {settings.port or 'any'}: "
-            f"{error.__cause__ or error}. Check [cluster] host, port and dashboard."
+            f"{cause}. Check [cluster] host, port and dashboard."
         ) from error
 
 

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from errno import EINVAL
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -65,9 +66,11 @@ def _lease(folder: UPath) -> Iterator[None]:
     lease = _Lease(folder)
     try:
         lease.acquire()
-    except (FileNotFoundError, PermissionError) as error:
+    except OSError as error:
+        if not isinstance(error, FileNotFoundError | PermissionError) and error.errno != EINVAL:
+            raise
         raise AltgridError(
-            f"Cannot write to {folder}: {error}. Check the bucket's name, the endpoint and the "
+            f"Cannot write to {folder} ({error}). Check the bucket's name, the endpoint and the "
             "credentials."
         ) from error
     released = threading.Event()

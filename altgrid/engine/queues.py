@@ -21,8 +21,6 @@ _QUEUES = {
     "pbs": _Queue("PBSCluster", "qsub", ("qselect", "-u")),
 }
 _GB_A_CORE = 2
-# Even without a dashboard a worker serves HTTP, by default on every interface.
-_WORKER_OPTIONS = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
 def queue_cluster(settings: Cluster, scheduler_options: dict[str, Any], **options: Any) -> Any:
@@ -38,7 +36,7 @@ def queue_cluster(settings: Cluster, scheduler_options: dict[str, Any], **option
         cores = settings.job.get("cores", 1)
         job = {"cores": cores, "processes": cores, "memory": f"{_GB_A_CORE * cores}GB"}
         job |= {"job_name": "altgrid-worker"} | settings.job
-        job["worker_extra_args"] = _WORKER_OPTIONS + job.get("worker_extra_args", [])
+        job["worker_extra_args"] = _listening(settings) + job.get("worker_extra_args", [])
         address = {"host": settings.host, "port": settings.port}
         return start(scheduler_options=scheduler_options | address, **options, **job)
     except (TypeError, ValueError, ZeroDivisionError) as error:
@@ -47,6 +45,14 @@ def queue_cluster(settings: Cluster, scheduler_options: dict[str, Any], **option
             f"[cluster.job] is not valid: {cause.rstrip('.')}. Its keys are the arguments of "
             f"dask-jobqueue's {queue.cluster}."
         ) from error
+
+
+def _listening(settings: Cluster) -> list[str]:
+    """Left alone, a worker takes tasks and serves HTTP on every interface."""
+    options = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    if settings.is_on_loopback and "interface" not in settings.job:
+        options += ["--host", settings.host]
+    return options
 
 
 async def submit_jobs(cluster: Any, workers: int) -> None:

@@ -28,9 +28,14 @@ def listening(processes):
     return [held.laddr.ip for held in sockets if held.status == "LISTEN"]
 
 
+def announced(cluster):
+    assert len(wait_until(lambda: cluster.noise)) == 1, cluster.output
+    return cluster.noise[0]
+
+
 def test_the_cluster_command_serves_builds_on_loopback_until_interrupted(run_file, tmp_path):
     with command("cluster", "--workers", 1) as cluster:
-        (address,) = wait_until(lambda: cluster.noise)
+        address = announced(cluster)
         head = psutil.Process(cluster.process.pid)
         family = [head, *head.children(recursive=True)]
         # The scheduler and the worker each have two ports, and the nanny has one.
@@ -64,7 +69,7 @@ def test_the_dashboard_opens_on_its_first_visit():
     with connect(workers=1) as client:
         for _ in range(2):
             with build_opener(ProxyHandler({})).open(client.dashboard_link) as page:
-                assert b"Dask: Status" in page.read()
+                assert b"Task Stream" in page.read()
 
 
 @pytest.mark.parametrize(
@@ -137,7 +142,7 @@ def test_tls_admits_only_holders_of_the_certificate(tmp_path, monkeypatch):
 
     ours, theirs, out = run_file("ours"), run_file("theirs"), tmp_path / "out"
     with command("cluster", ours, "--workers", 1) as cluster:
-        (address,) = wait_until(lambda: cluster.noise)
+        address = announced(cluster)
         assert address.startswith("tls://127.0.0.1:")
         altgrid.build(ours, out, scheduler=address)
         monkeypatch.setattr(engine, "_CONNECT_SECONDS", 1)

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from altgrid.access.chunks import read_directly
 from altgrid.engine.editions import Edition, published
 from altgrid.engine.layout import grid_of
 from altgrid.errors import AltgridError
@@ -18,7 +19,7 @@ from altgrid.years import Years, describe_years, parse_years
 
 def open_store(store: Location, *, dask: bool = False) -> xr.Dataset:
     """Lazy either way. Without Dask, reading a window costs no task graph."""
-    return xr.open_dataset(
+    dataset = xr.open_dataset(
         str(store),
         engine="zarr",
         zarr_format=2,
@@ -28,6 +29,7 @@ def open_store(store: Location, *, dask: bool = False) -> xr.Dataset:
         chunks={} if dask else None,
         cache=False,
     )
+    return dataset if dask else read_directly(dataset, store)
 
 
 @dataclass(frozen=True)

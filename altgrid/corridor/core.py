@@ -1,5 +1,6 @@
 """One rolling evaluation: the fixed windows, the pipeline that selects one, and both nulls."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -65,10 +66,13 @@ def evaluate(
     scores = gains(baseline - design.alt, predictions - design.alt[..., None], settings)
 
     problem = shifts.shift_problem(design, folds)
-    indices, size = range(settings.permutations), settings.permutations_per_task
+    # Drawing the same few combinations again and again would make p far too small: take each once.
+    combinations = math.prod(problem.slots.tolist())
+    seed = settings.seed if combinations > settings.permutations else None
+    indices, size = range(min(combinations, settings.permutations)), settings.permutations_per_task
     blocks = [indices[start : start + size] for start in indices[::size]]
     sitewise = np.concatenate(
-        tasks.map(shifts.sitewise_gains, blocks, problem, settings.seed, label="Permutations")
+        tasks.map(shifts.sitewise_gains, blocks, problem, seed, label="Permutations")
     )
     common = shifts.shifted_gains(problem, shifts.common_slots(problem.slots))
     observed = scores["delta_rmse"].to_numpy()
@@ -125,7 +129,7 @@ def core_tables(evaluation: Evaluation, settings: Settings) -> dict[str, pd.Data
         "nulls": null_table(statistics),
         "null_sitewise": labelled(
             pd.DataFrame({"maximum": maximum[1], "selected": selected[1]}),
-            permutation=np.arange(settings.permutations),
+            permutation=np.arange(len(evaluation.sitewise)),
         ),
         "null_common": labelled(
             pd.DataFrame({"maximum": maximum[2], "selected": selected[2]}),

@@ -115,7 +115,7 @@ def nulls(study: Study) -> Figure:
     for column, name in enumerate(("maximum", "selected")):
         result = tables["nulls"].iloc[column]
         sitewise, common = panels[:, column]
-        sitewise.hist(1000 * tables["null_sitewise"][name], 30, color=GREY)
+        sitewise.hist(1000 * tables["null_sitewise"][name], 30, color=GREY, edgecolor=GREY)
         sitewise.set_title(
             f"{result['statistic']}\nSitewise shifts: p = {result['p_sitewise']:.3g}", fontsize=10
         )

@@ -73,8 +73,13 @@ def common_slots(slots: Integers) -> Integers:
     return np.arange(slots.max())[:, None] % slots
 
 
-def sitewise_gains(permutations: range, problem: ShiftProblem, seed: int) -> Floats:
-    return shifted_gains(problem, sitewise_slots(problem.slots, permutations, seed))
+def sitewise_gains(permutations: range, problem: ShiftProblem, seed: int | None) -> Floats:
+    """Without a seed, the permutations count through the combinations of shifts in order."""
+    slots = problem.slots
+    if seed is None:
+        counted = np.array(permutations)[:, None] // (np.cumprod(slots) // slots) % slots
+        return shifted_gains(problem, counted)
+    return shifted_gains(problem, sitewise_slots(slots, permutations, seed))
 
 
 def shifted_gains(problem: ShiftProblem, slots: Integers) -> Floats:

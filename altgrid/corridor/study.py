@@ -119,7 +119,7 @@ def _summary(
         "predictions": int(tested.sum()),
         "temperature_lags": [fold.baseline.temperature_lag for fold in folds],
         "selected_windows": [window._asdict() for window in evaluation.chosen],
-        "permutations": settings.permutations,
+        "permutations": len(evaluation.sitewise),
         "common_shifts": len(evaluation.common),
         "bootstraps": settings.bootstraps,
         "seed": settings.seed,

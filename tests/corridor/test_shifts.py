@@ -71,6 +71,15 @@ def test_any_partitioning_and_a_scheduler_give_identical_nulls(evaluation):
         np.testing.assert_array_equal(null(13, tasks), evaluation.sitewise)
 
 
+@pytest.mark.parametrize(("sites", "last", "combinations"), [(70, 2009, 1), (3, 2011, 27)])
+def test_a_panel_with_few_combinations_of_shifts_takes_each_once(sites, last, combinations):
+    design = study_design(synthetic_records(sites, range(2001, last + 1), effect=0.5))
+    settings = Settings(bootstraps=1, permutations_per_task=10)
+    result = evaluate(design, choose_origins(design), settings, Tasks())
+    assert len(result.sitewise) == len(np.unique(result.sitewise, axis=0)) == combinations
+    assert result.scores.p_sitewise.min() >= 1 / (1 + combinations)
+
+
 def test_p_values_count_the_observed_gain_and_ties():
     null = np.array([[0.1], [0.2], [0.3]])
     assert [shifts.p_value(np.array(gain), null)[0] for gain in (0.4, 0.2, 0)] == [0.25, 0.75, 1]

@@ -9,10 +9,10 @@ from numba import njit
 from numpy.typing import NDArray
 
 from altgrid.model.compiled.forest import Forest, add_forest
-from altgrid.model.compiled.lanes import LANES
+from altgrid.model.compiled.lanes import LANES, aligned
 from altgrid.model.compiled.oblivious import Oblivious, add_oblivious
 
-_ROWS_AT_A_TIME = 16_384
+_ROWS_AT_A_TIME = 32_768
 
 
 @dataclass(frozen=True)
@@ -36,40 +36,40 @@ class CompiledBlend:
         """
         if len(features) != len(self.boosted.borders):
             raise ValueError(f"Expected {len(self.boosted.borders)} features, not {len(features)}.")
-        result: NDArray = np.empty(
-            np.broadcast_shapes(*(values.shape for values in features)), np.float32
-        )
-        years = result.shape[1]
-        stride = LANES * max(1, _ROWS_AT_A_TIME // (LANES * years))
-        for first in range(0, len(result), stride):
-            part = result[first : first + stride]
-            blocks = np.empty((-(-len(part) // LANES), years, len(features), LANES), np.float32)
-            missing = np.zeros(part.shape, bool)
+        cells, years = np.broadcast_shapes(*(values.shape for values in features))
+        result = np.empty((cells, years), np.float32)
+        stride = max(1, _ROWS_AT_A_TIME // years)
+        room = _room(-(-stride * years // LANES), len(features))
+        trees, unit = self.boosted.in_whole_units()
+        for first in range(0, cells, stride):
+            part = result[first : first + stride].reshape(-1)
+            blocks = room[: -(-len(part) // LANES)]
+            total = np.full(len(blocks) * LANES, self.boosted.start + self.forest.start, np.float32)
             for index, values in enumerate(features):
-                _pack(
-                    values[first : first + stride].astype(np.float32, order="C"),
-                    blocks,
-                    index,
-                    missing,
-                )
-            blocks = blocks.reshape(-1, len(features), LANES)
-            total = np.full(
-                (len(blocks), LANES), self.boosted.start + self.forest.start, np.float32
-            )
-            add_oblivious(total, blocks, *self.boosted[:-1])
+                rows = np.broadcast_to(values[first : first + stride], (len(part) // years, years))
+                _pack(np.array(rows, np.float32, order="C").reshape(-1), blocks, index, total)
+            add_oblivious(total, blocks, self.boosted.borders, trees, unit)
             add_forest(total, blocks, *self.forest[:-1])
-            part[:] = total.reshape(-1, years, LANES).swapaxes(1, 2).reshape(-1, years)[: len(part)]
-            part[missing] = np.nan
+            part[:] = total[: len(part)]
         return result
 
 
+@njit(cache=True)
+def _room(blocks: int, features: int) -> NDArray:
+    return aligned(blocks * features * LANES, np.float32).reshape(blocks, features, LANES)
+
+
 @njit(nogil=True, cache=True)
-def _pack(values: NDArray, blocks: NDArray, feature: int, missing: NDArray) -> None:
-    """Lay one feature out as 64 cells of one year. Spare lanes repeat the last cell."""
-    for group in range(blocks.shape[0]):
-        for lane in range(LANES):
-            cell = min(group * LANES + lane, len(values) - 1)
-            for year in range(blocks.shape[1]):
-                value = values[cell, min(year, values.shape[1] - 1)]
-                blocks[group, year, feature, lane] = value
-                missing[cell, year] |= np.isnan(value)
+def _pack(values: NDArray, blocks: NDArray, feature: int, total: NDArray) -> None:
+    """Deal one feature out to blocks of 64 rows, and make `total` NaN where it is missing.
+
+    A block is one cell's years, or close neighbours' if there are few years. Spare lanes repeat
+    the last row.
+    """
+    for block in range(len(blocks)):
+        lanes, start = blocks[block, feature], block * LANES
+        source, sums = values[start : start + LANES], total[start : start + LANES]
+        for lane in range(len(source)):
+            lanes[lane] = source[lane]
+            sums[lane] += source[lane] - source[lane]
+        lanes[len(source) :] = source[-1]

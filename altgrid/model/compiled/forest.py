@@ -64,7 +64,7 @@ def _rounded_down(thresholds: NDArray) -> NDArray[np.float32]:
 
 @njit(nogil=True, cache=True)
 def add_forest(total: NDArray, blocks: NDArray, nodes: NDArray, roots: NDArray) -> None:
-    """Add the trees to `total` (block, 64), for `blocks` of (block, feature, 64).
+    """Add the trees to `total`, for `blocks` of (block, feature, 64).
 
     A row meets its nodes in the same order whatever its neighbours, so its sum never varies.
     """
@@ -82,7 +82,7 @@ def add_forest(total: NDArray, blocks: NDArray, nodes: NDArray, roots: NDArray) 
             sums = add_where(sums, right, node.gain)
             # Always write, and advance only if it counts: a branch here could not be predicted.
             queue[tail], masks[tail] = node.left, left
-            tail += np.uint64((left != 0) & (node.left != LEAF))
+            tail += np.uint64(min(left, node.left) != LEAF)
             queue[tail], masks[tail] = node.right, right
-            tail += np.uint64((right != 0) & (node.right != LEAF))
+            tail += np.uint64(min(right, node.right) != LEAF)
         store(total, block * LANES, add(load(total, block * LANES), sums))

@@ -6,18 +6,28 @@ names instructions, and it has a portable form.
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic as typed_intrinsic
 from numba.extending import models, register_model
+from numpy.typing import NDArray
 
 LANES = 64
 
 intrinsic: Any = typed_intrinsic  # Callers omit the first argument, which its hints do not allow.
 
-_FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
+_WORD = ir.IntType(32)
 _BITS = ir.VectorType(ir.IntType(1), LANES)
+
+
+@njit(inline="always")
+def aligned(size: int, dtype: Any) -> NDArray:
+    """An empty array that starts on a cache line. A vector that straddles two loads twice."""
+    room = np.empty(size + 64, dtype)
+    skip = (-np.intp(room.ctypes.data) % 64) // room.itemsize
+    return room[skip : skip + size]
 
 
 class _Lanes(types.Type):
@@ -42,13 +52,13 @@ def _pointer(
 
 
 def _pick(builder: Any, vector: Any, lanes: Any, second: Any = None) -> Any:
-    order = ir.Constant(ir.VectorType(_INDEX, len(lanes)), list(lanes))
+    order = ir.Constant(ir.VectorType(_WORD, len(lanes)), list(lanes))
     return builder.shuffle_vector(vector, vector if second is None else second, order)
 
 
 def _repeat(builder: Any, value: Any) -> Any:
     single = ir.Constant(ir.VectorType(value.type, 1), None)
-    return _pick(builder, builder.insert_element(single, value, _INDEX(0)), [0] * LANES)
+    return _pick(builder, builder.insert_element(single, value, _WORD(0)), [0] * LANES)
 
 
 @intrinsic
@@ -105,35 +115,35 @@ def add_where(_: Any, lanes: Any, mask: Any, amount: Any) -> Any:
 
 @intrinsic
 def add_looked_up(_: Any, total: Any, table: Any, start: Any, indices: Any) -> Any:
-    """Add `table.flat[start + index]` to each lane, for byte indices below 64."""
+    """Add `table.flat[start + index]` to each int32 lane, for byte indices below 64."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         features = context.codegen().magic_tuple()[2].split(",")
         width = 16 if "+avx512f" in features else 8 if "+avx2" in features else 1
         first = _pointer(context, builder, table, args[1], args[2], width)
         look_up = _permute if width > 1 else _gather
-        return builder.fadd(args[0], look_up(builder, first, args[3], width))
+        return builder.add(args[0], look_up(builder, first, args[3], width))
 
     return total(total, table, types.intp, indices), emit
 
 
 def _gather(builder: Any, table: Any, indices: Any, _: int) -> Any:
-    found = ir.Constant(ir.VectorType(_FLOAT, LANES), None)
-    values = builder.bitcast(table, _FLOAT.as_pointer())
-    for lane in map(_INDEX, range(LANES)):
-        index = builder.zext(builder.extract_element(indices, lane), _INDEX)
+    found = ir.Constant(ir.VectorType(_WORD, LANES), None)
+    values = builder.bitcast(table, _WORD.as_pointer())
+    for lane in map(_WORD, range(LANES)):
+        index = builder.zext(builder.extract_element(indices, lane), _WORD)
         found = builder.insert_element(found, builder.load(builder.gep(values, [index])), lane)
     return found
 
 
 def _permute(builder: Any, table: Any, indices: Any, width: int) -> Any:
     """The table stays in registers: low index bits pick within one, high bits pick among them."""
-    floats, integers = ir.VectorType(_FLOAT, width), ir.VectorType(_INDEX, width)
+    integers = ir.VectorType(_WORD, width)
     count = LANES // width
-    registers = [builder.load(builder.gep(table, [_INDEX(i)]), align=1) for i in range(count)]
+    registers = [builder.load(builder.gep(table, [_WORD(i)]), align=1) for i in range(count)]
 
     def call(name: str, *args: Any) -> Any:
-        kind = ir.FunctionType(floats, [arg.type for arg in args])
+        kind = ir.FunctionType(integers, [arg.type for arg in args])
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
     parts = []
@@ -141,9 +151,9 @@ def _permute(builder: Any, table: Any, indices: Any, width: int) -> Any:
         index = builder.zext(_pick(builder, indices, range(first, first + width)), integers)
         if width == 16:
             pairs = zip(registers[::2], registers[1::2], strict=True)
-            found = [call("llvm.x86.avx512.vpermi2var.ps.512", a, index, b) for a, b in pairs]
+            found = [call("llvm.x86.avx512.vpermi2var.d.512", a, index, b) for a, b in pairs]
         else:
-            found = [call("llvm.x86.avx2.permps", register, index) for register in registers]
+            found = [call("llvm.x86.avx2.permd", register, index) for register in registers]
         while len(found) > 1:
             bit = ir.Constant(integers, [LANES // len(found)] * width)
             high = builder.icmp_signed("!=", builder.and_(index, bit), ir.Constant(integers, None))

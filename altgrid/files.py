@@ -2,9 +2,8 @@
 
 import json
 import os
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,20 +37,29 @@ def locate(path: PathLike) -> Location:
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """A scratch name that becomes `path` only if the block finishes."""
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    with _scratch_for(str(path)) as scratch:
+        yield Path(scratch)
+
+
+@contextmanager
+def _scratch_for(path: str) -> Iterator[str]:
+    # Plain strings: a build writes tens of thousands of files, and pathlib would double the cost.
+    folder, name = os.path.split(path)
+    scratch = f"{folder or '.'}/.{os.urandom(8).hex()}.partial{os.path.splitext(name)[1]}"
     try:
         yield scratch
-        scratch.replace(path)
+        os.replace(scratch, path)
     except BaseException:
-        scratch.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(scratch)
         raise
 
 
 def write_bytes(path: Location, content: bytes) -> None:
     """Write a file that readers see whole or not at all."""
     if isinstance(path, Path):
-        with whole_file(path) as scratch:
-            scratch.write_bytes(content)
+        with _scratch_for(str(path)) as scratch, open(scratch, "wb") as file:
+            file.write(content)
     else:
         path.write_bytes(content)  # Object stores publish a key in one step.
 

@@ -15,7 +15,7 @@ from altgrid.grid import Grid
 from altgrid.status import Status
 
 FORMAT_VERSION = 1
-COMPRESSOR = Blosc(cname="lz4", clevel=5, shuffle=Blosc.SHUFFLE)
+COMPRESSOR = Blosc(cname="lz4", clevel=1, shuffle=Blosc.BITSHUFFLE)
 
 _PROJ_CONVENTION = {"name": "proj:", "uuid": "f17cb550-5864-4468-aeb7-f3180cfb622f"}
 

@@ -20,6 +20,7 @@ from altgrid.status import Status
 from altgrid.years import describe_years, spans
 
 _CELL_YEARS_AT_A_TIME = 5_000_000  # Bounds a task's memory, however many years there are.
+_YEARS_IN_CACHE = 8
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def _yearly(
         values = _estimate(job.estimator, patch, span)
         encoded = {name: _encode(blanks[name], positions, values[name]) for name in blanks}
         empty = values["status"] != Status.ESTIMATED
-        gappy = np.flatnonzero(empty.any(axis=1))
+        gappy = np.unique(np.flatnonzero(empty) // len(span))
         for index, (year, lost) in enumerate(
             zip(span, area[mapped][gappy] @ empty[gappy], strict=True)
         ):
@@ -130,6 +131,15 @@ def _estimate(estimator: Estimator, patch: Patch, years: range) -> dict[str, NDA
 
 
 def _encode(blank: NDArray, positions: NDArray, values: NDArray) -> list[bytes]:
-    squares = np.tile(blank, (values.shape[1], 1))
-    scatter(squares, positions, np.ascontiguousarray(values))
-    return [COMPRESSOR.encode(square) for square in squares]
+    """One chunk for each year of (cell, year) values."""
+    years = values.shape[1]
+    if values.dtype.kind == "u" and (values == values[:, :1]).all():  # Flags seldom change.
+        values = values[:, :1]
+    squares = np.tile(blank, (min(_YEARS_IN_CACHE, values.shape[1]), 1))
+    values = np.ascontiguousarray(values)
+    chunks: list[bytes] = []
+    for first in range(0, values.shape[1], len(squares)):
+        some = squares[: values.shape[1] - first]
+        scatter(some, positions, values, first)
+        chunks += map(COMPRESSOR.encode, some)
+    return chunks * (years // len(chunks))

@@ -44,10 +44,11 @@ def _z_order(size: int) -> tuple[NDArray, NDArray]:
 
 
 @njit(nogil=True, cache=True)
-def scatter(squares: NDArray, positions: NDArray, values: NDArray) -> None:
-    """`squares[:, positions] = values.T`, a few hundred cells at a time to stay in the cache."""
-    for first in range(0, len(positions), 256):
+def scatter(squares: NDArray, positions: NDArray, values: NDArray, first_year: int) -> None:
+    """`squares[year, positions] = values[:, first_year + year]`, a cacheful of cells at a time."""
+    for first in range(0, len(positions), 64):
+        places, rows = positions[first : first + 64], values[first : first + 64]
         for year in range(len(squares)):
-            square = squares[year]
-            for cell in range(first, min(first + 256, len(positions))):
-                square[positions[cell]] = values[cell, year]
+            square, column = squares[year], np.uintp(first_year + year)
+            for cell in range(len(places)):
+                square[np.uintp(places[cell])] = rows[cell, column]

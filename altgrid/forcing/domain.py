@@ -3,6 +3,7 @@
 import logging
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -23,13 +24,13 @@ from altgrid.years import parse_years
 
 log = logging.getLogger(__name__)
 
-_rasterizing = threading.Lock()  # rasterio swaps the process's warning filters meanwhile.
+_rasterizing = threading.Lock()  # Neither prepared shapes nor `rasterize` are thread-safe.
 
 
 @dataclass(frozen=True)
 class Domain:
     forcing: Forcing
-    polygons: dict[str, NDArray]  # In the grid's column and row numbers.
+    outlines: dict[str, "_Outlines"]
 
     @classmethod
     def load(cls, forcing: Forcing) -> "Domain":
@@ -37,7 +38,9 @@ class Domain:
         run = forcing.run
         areas = run.mask.areas
         polygons = {
-            name: _polygons(area, run.grid) for name, area in areas.items() if area.is_vector
+            name: _Outlines(_polygons(area, run.grid))
+            for name, area in areas.items()
+            if area.is_vector
         }
         domain = cls(forcing, polygons)
         for name, area in areas.items():
@@ -63,7 +66,7 @@ class Domain:
 
     def digest(self) -> str:
         marks = {
-            name: digest(*shapely.to_wkb(self.polygons[name]))
+            name: digest(*shapely.to_wkb(self.outlines[name].polygons))
             if area.is_vector
             else [self.forcing.layers[name].digest([]), area.above, area.below, area.values]
             for name, area in self.forcing.run.mask.areas.items()
@@ -95,7 +98,7 @@ class Domain:
     def _marks(self, name: str, rows: NDArray, columns: NDArray) -> NDArray[np.bool_]:
         area = self.forcing.run.mask.areas[name]
         if area.is_vector:
-            return _centres_inside(self.polygons[name], rows, columns)
+            return self.outlines[name].hold(rows, columns)
         places = Places.of_cells(self.forcing.run.grid, rows, columns)
         values = places.static(self.forcing.layers[name], nearest=not area.has_threshold)
         if area.values is not None:
@@ -107,8 +110,8 @@ class Domain:
 
     def _share_covered(self, name: str) -> float:
         grid = self.forcing.run.grid
-        if name in self.polygons:
-            return float(len(self.polygons[name]) > 0)
+        if name in self.outlines:
+            return float(len(self.outlines[name].polygons) > 0)
         axes = (np.linspace(0, size - 1, 50).astype(int) for size in grid.shape)
         rows, columns = (axis.ravel() for axis in np.meshgrid(*axes))
         at = Places.of_cells(grid, rows, columns).footprint(self.forcing.layers[name])
@@ -129,22 +132,30 @@ def _polygons(area: Area, grid: Grid) -> NDArray:
     return np.concatenate(found)
 
 
-def _centres_inside(polygons: NDArray, rows: NDArray, columns: NDArray) -> NDArray[np.bool_]:
-    top, left, bottom, right = rows.min(), columns.min(), rows.max() + 1, columns.max() + 1
-    west, north, east, south = shapely.bounds(polygons).T
-    near = polygons[(west < right) & (east > left) & (north < bottom) & (south > top)]
-    if not near.size:
-        return np.zeros(len(rows), bool)
-    # Plain lists: shapely's own GeoJSON view of a detailed outline is ten times slower.
-    outlines = [
-        {"type": "Polygon", "coordinates": [shapely.get_coordinates(r).tolist() for r in rings]}
-        for rings in map(shapely.get_rings, near)
-    ]
-    with _rasterizing:
-        burnt = rasterize(
-            outlines,
-            (bottom - top, right - left),
-            transform=Affine.translation(left, top),
-            dtype="u1",
-        )
-    return burnt[rows - top, columns - left] > 0
+class _Outlines:
+    """Polygons in the grid's column and row numbers."""
+
+    def __init__(self, polygons: NDArray) -> None:
+        self.polygons = polygons
+
+    @cached_property
+    def _as_geojson(self) -> list[dict]:
+        # Plain lists, made once: shapely's own view of a detailed outline is very slow.
+        return [
+            {"type": "Polygon", "coordinates": [shapely.get_coordinates(r).tolist() for r in rings]}
+            for rings in map(shapely.get_rings, self.polygons)
+        ]
+
+    def hold(self, rows: NDArray, columns: NDArray) -> NDArray[np.bool_]:
+        """Which of the cells have their centre inside."""
+        top, left, bottom, right = rows.min(), columns.min(), rows.max() + 1, columns.max() + 1
+        box = shapely.box(left, top, right, bottom)
+        with _rasterizing:
+            shapely.prepare(self.polygons)
+            near = np.flatnonzero(shapely.intersects(self.polygons, box))
+            if not near.size or shapely.contains(self.polygons[near], box).any():
+                return np.full(len(rows), near.size > 0)
+            outlines = [self._as_geojson[index] for index in near]
+            place = Affine.translation(left, top)
+            burnt = rasterize(outlines, (bottom - top, right - left), transform=place, dtype="u1")
+        return burnt[rows - top, columns - left] > 0

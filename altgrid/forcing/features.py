@@ -41,7 +41,7 @@ class Patch:
         return self._known[name][1][:, years.start - held.start : years.stop - held.start]
 
     def mean(self, name: str, years: range) -> NDArray[np.float32]:
-        return self.annual(name, years).mean(axis=1, dtype=float).astype(np.float32)
+        return _row_means(np.ascontiguousarray(self.annual(name, years)))
 
     def mean_ttop(self, years: range) -> NDArray[np.float32]:
         """TTOP of the mean degree days, which is how a permafrost boundary is drawn."""
@@ -138,6 +138,17 @@ class Patch:
         widths = height * np.cos(np.radians(grid.lat_of(self.rows)))
         found = terrain(elevation, self.rows - top, self.columns - left, radius, height, widths)
         return dict(zip(TERRAIN_UNITS, found[..., None], strict=True))
+
+
+@njit(nogil=True, cache=True)
+def _row_means(values: NDArray) -> NDArray:
+    means = np.empty(len(values), np.float32)
+    for cell in range(len(values)):
+        total = 0.0
+        for year in range(values.shape[1]):
+            total += values[cell, year]
+        means[cell] = total / values.shape[1]
+    return means
 
 
 @njit(nogil=True, cache=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from altgrid.model import scaling
@@ -15,6 +16,13 @@ from altgrid.model.compiled.oblivious import Oblivious
 from altgrid.model.scaling import Shrinkage, YearResponse
 
 OUTPUTS = ("alt", "alt_lower", "alt_upper", "extrapolation")
+
+
+@njit(nogil=True, cache=True)
+def _bounds(alt: NDArray, lower: np.float32, upper: np.float32) -> tuple[NDArray, NDArray]:
+    """Rounded outwards to about a millimetre, which halves their size on disk."""
+    steps = np.float32(1024)
+    return np.floor(alt * lower * steps) / steps, np.ceil(alt * upper * steps) / steps
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ class Predictor:
             outside = outside | self.response.is_beyond(columns["memory"])
         lower, upper = self.interval
         flag = (outside & ~np.isnan(alt)).view(np.uint8)
-        return dict(zip(OUTPUTS, (alt, alt * lower, alt * upper, flag), strict=True))
+        return dict(zip(OUTPUTS, (alt, *_bounds(alt, lower, upper), flag), strict=True))
 
     def arrays(self) -> dict[str, NDArray]:
         parts = {

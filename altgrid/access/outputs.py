@@ -21,16 +21,18 @@ def is_ours(path: Location, signature: bytes) -> bool:
 
 def claim(path: Location, signature: bytes, *, within: str = "") -> None:
     """Refuse a name that is taken by something else. For a folder, a file `within` is signed."""
-    if not is_ours(path / within if within else path, signature) and _holds_data(path):
+    if not is_ours(path / within if within else path, signature) and holds_data(path):
         raise AltgridError(
             f"{path} exists and altgrid did not create it, so it is left alone. "
             "Move it, or choose another folder with --out."
         )
 
 
-def _holds_data(path: Location) -> bool:
+def holds_data(path: Location) -> bool:
     """Some object stores go on listing a folder after its last key is deleted."""
-    return path.exists() if isinstance(path, Path) else bool(path.fs.find(path.path))
+    if isinstance(path, Path):
+        return path.exists()
+    return any(entry["type"] == "file" for entry in path.fs.find(path.path, detail=True).values())
 
 
 def remove(path: Location) -> None:

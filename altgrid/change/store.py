@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from typing import Any
 
 import dask.array
 import numpy as np
@@ -13,7 +14,7 @@ from altgrid.access.outputs import claim, is_ours, remove
 from altgrid.access.product import Product, open_store
 from altgrid.engine.layout import georeference
 from altgrid.engine.staging import staged_store
-from altgrid.files import Location, read_json
+from altgrid.files import Location, make_folder, read_json, write_bytes
 from altgrid.years import describe_years
 
 FORMAT_VERSION = 1
@@ -75,8 +76,14 @@ def discard_trends(folder: Location) -> None:
 def new_store(product: Product, folder: Location) -> Iterator[Arrays]:
     """An empty store to fill. It replaces the folder's trends only if the block finishes."""
     with staged_store(folder / STORE, _STORE_MARK) as scratch:
-        _template(product).to_zarr(str(scratch), zarr_format=2, consolidated=True, compute=False)
-        yield dict(zarr.open_group(str(scratch), mode="r+", zarr_format=2).arrays())
+        # Laid out in memory, which saves an object store hundreds of listings.
+        keys: dict[str, Any] = {}
+        memory = zarr.storage.MemoryStore(keys)
+        _template(product).to_zarr(memory, zarr_format=2, consolidated=True, compute=False)
+        for key, content in keys.items():
+            make_folder((scratch / key).parent)
+            write_bytes(scratch / key, content.to_bytes())
+        yield dict(zarr.open_consolidated(str(scratch), mode="r+", zarr_format=2).arrays())
         for name in (SUMMARY, SERIES):  # They must never stand beside another span's cells.
             remove(folder / name)
 

@@ -18,7 +18,7 @@ def test_everything_works_at_a_url_and_follows_a_new_edition(bucket, monkeypatch
     assert b"Regional series" in altgrid.report(bucket).read_bytes()
     trends = xr.open_zarr(f"{bucket}/trends.zarr")
     np.testing.assert_allclose(trends["mean"], alt.mean(axis=0), rtol=1e-6)
-    assert not (out / ".trends.partial").exists()
+    assert not [key for key in out.fs.find(out.path) if ".partial" in key]
     np.testing.assert_array_equal(altgrid.open(bucket).alt, alt)
     corner = pd.DataFrame({"lat": [35.99], "lon": [90.01]})
     np.testing.assert_array_equal(altgrid.sample(bucket, corner).alt, alt[:, 0, 0])

@@ -42,11 +42,13 @@ class Predictor:
     def estimate(self, columns: Mapping[str, NDArray]) -> dict[str, NDArray]:
         """`OUTPUTS`, from columns that are (cell, year) or (cell, 1)."""
         for_trees = [columns[name] for name in self.tree_columns]
-        alt = np.maximum(self.trees.predict(for_trees), 0)
+        alt = self.trees.predict(for_trees)
         outside = self.applicability.outside(for_trees)
         if self.response and self.shrinkage:
-            alt = self.shrinkage.apply(alt, columns) * self.response.depth(columns)
+            alt = self.shrinkage.depth(alt, self.response, columns)
             outside = outside | self.response.is_beyond(columns["memory"])
+        else:
+            alt = np.maximum(alt, 0)
         lower, upper = self.interval
         flag = (outside & ~np.isnan(alt)).view(np.uint8)
         return dict(zip(OUTPUTS, (alt, *_bounds(alt, lower, upper), flag), strict=True))

@@ -22,7 +22,7 @@ from altgrid.model.columns import COORDINATES, NORMAL
 from altgrid.model.folds import SiteFolds, widest_folds
 from altgrid.model.intervals import interval_factors
 from altgrid.model.predictor import Predictor
-from altgrid.model.scaling import Shrinkage, YearResponse, shrunk
+from altgrid.model.scaling import Shrinkage, YearResponse
 from altgrid.model.sites import site_weights
 from altgrid.model.sphere import to_space
 
@@ -144,12 +144,10 @@ class DefaultRecipe(_Recipe):
             response, blend, shrinkage = self._fit_parts(X.iloc[train], y[train])
             columns = as_columns(X.iloc[test], scaling.COLUMNS)
             members = blend.predict_members(X.iloc[test][self.tree_columns].to_numpy())
-            distance, depth = shrinkage.distance_km(columns)[:, 0], response.depth(columns)[:, 0]
             for index, (weight, reach_km) in enumerate(candidates):
-                ratio = np.maximum(members @ [weight, 1 - weight], 0)
-                depths[index, test] = depth * shrunk(
-                    ratio, shrinkage.mean_ratio, distance, reach_km
-                )
+                ratio = members @ [[weight], [1 - weight]]
+                tried = shrinkage._replace(reach_km=np.array(reach_km, float))
+                depths[index, test] = tried.depth(ratio, response, columns)[:, 0]
         return depths
 
     def _fit_parts(self, X: pd.DataFrame, y: NDArray) -> _Parts:

@@ -26,11 +26,11 @@ class YearResponse(NamedTuple):
         ratio = columns["stefan"] / np.maximum(columns["normal_stefan"], _SHALLOWEST)
         return np.log(np.maximum(ratio, np.float32(1e-6), out=ratio), out=ratio)
 
-    def depth(self, columns: Mapping[str, NDArray]) -> NDArray:
-        """The depth of a place whose ratio to Stefan is one."""
+    def depth(self, columns: Mapping[str, NDArray], trust: NDArray | int = 1) -> NDArray:
+        """The depth of a place whose ratio to Stefan is one. With no `trust` it is Stefan's."""
         growth = self.log_ratio(columns)
-        growth *= np.float32(self.exponent)
-        growth += np.float32(self.gain) * np.clip(columns["memory"], *self.memory_range)
+        growth *= 1 + trust * (np.float32(self.exponent) - 1)
+        growth += trust * np.float32(self.gain) * np.clip(columns["memory"], *self.memory_range)
         np.exp(growth, out=growth)
         growth *= np.maximum(columns["normal_stefan"], _SHALLOWEST)
         return growth
@@ -42,23 +42,17 @@ class YearResponse(NamedTuple):
 
 
 class Shrinkage(NamedTuple):
-    """Far from every measurement the trees give way to one calibrated ratio."""
+    """Far from every measurement, what was learnt gives way to Stefan times one ratio."""
 
     mean_ratio: NDArray
-    reach_km: NDArray  # The trees' weight falls by a factor of e over this distance.
+    reach_km: NDArray  # Trust falls by a factor of e over this distance.
     measured: NDArray  # (place, 3), as from `to_space`
 
-    def distance_km(self, columns: Mapping[str, NDArray]) -> NDArray:
+    def depth(
+        self, ratio: NDArray, response: YearResponse, columns: Mapping[str, NDArray]
+    ) -> NDArray:
+        """From the trees' `ratio` for each place."""
         lat, lon = columns["cell_lat"], columns["cell_lon"]
-        return nearest_km(to_space(lat.ravel(), lon.ravel()), self.measured).reshape(lat.shape)
-
-    def apply(self, ratio: NDArray, columns: Mapping[str, NDArray]) -> NDArray:
-        return shrunk(
-            ratio, np.float32(self.mean_ratio), self.distance_km(columns), float(self.reach_km)
-        )
-
-
-def shrunk(
-    ratio: NDArray, mean_ratio: NDArray | np.floating, distance_km: NDArray, reach_km: float
-) -> NDArray:
-    return mean_ratio + np.exp(-distance_km / reach_km) * (ratio - mean_ratio)
+        distance = nearest_km(to_space(lat.ravel(), lon.ravel()), self.measured).reshape(lat.shape)
+        trust, mean = np.exp(-distance / float(self.reach_km)), np.float32(self.mean_ratio)
+        return (mean + trust * (np.maximum(ratio, 0) - mean)) * response.depth(columns, trust)

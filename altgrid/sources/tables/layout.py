@@ -110,6 +110,7 @@ def cells_under(header: Header, kind: Kind) -> Cells:
         cells = body[:, columns[0]]
         for other in columns[1:] if role == "site" else ():
             cells = np.where(cells == "", body[:, other], cells)
+            text["site_name"] = pd.Series(body[:, columns[1]], dtype=object)
         text[role] = pd.Series(cells, dtype=object)
         units_by_role[role] = units[columns[0]]
     if header.across and kind.measured:

@@ -32,6 +32,8 @@ def read_observations(table: Table | PathLike, grid: Grid | None = None) -> Rows
     frame = opened.site_columns(needed=True, grid=grid)
     frame = frame.assign(first_year=first, last_year=last, alt=alt, place=records.places())
     frame["site"] = _or_coordinates(frame)
+    if "site_name" in records:  # Beside a code. It gives away boreholes that are listed twice.
+        frame["site_name"] = records.text["site_name"]
     key = ["site", "lat", "lon", "first_year", "last_year", "alt"]
     records.drop_repeats(frame, key, [])
     misplaced = (frame["site"] == MISPLACED_SITE) & ((frame["lon"] - MISPLACED_LON).abs() < 1e-3)

@@ -89,11 +89,18 @@ def make_folder(path: Location) -> None:
         path.mkdir(parents=True, exist_ok=True)
 
 
+def holds_data(path: Location) -> bool:
+    if isinstance(path, Path):
+        return any(path.iterdir()) if path.is_dir() else path.exists()
+    # Some object stores go on listing a folder after its last key is deleted.
+    return any(entry["type"] == "file" for entry in path.fs.find(path.path, detail=True).values())
+
+
 def own_folder(path: Location) -> Location:
     """Create a folder for altgrid's output, refusing one that holds somebody else's files."""
     mark = path / OWNER_MARK
     if not mark.exists():
-        if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        if holds_data(path):
             raise AltgridError(
                 f"{path} exists and altgrid did not create it, so it is left alone. "
                 "Move it, or choose another output folder."

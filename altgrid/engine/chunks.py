@@ -6,16 +6,22 @@ array interface and yields the checksums that resuming, updating and verifying r
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, TypeVar
 
 from altgrid.engine.editions import Edition, checksum_of
 from altgrid.files import Location, digest, write_bytes
 
 FIXED = "fixed"  # Stands in for the year of variables that have none.
+
+_REQUESTS_AT_A_TIME = 8
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Entry(TypedDict):
@@ -55,6 +61,13 @@ class TileChunks:
     def sign(self, receipt: dict[str, Entry]) -> None:
         content = json.dumps(receipt).encode()
         write_bytes(self.receipt_path, digest(content).encode() + b"\n" + content)
+
+    def for_each(self, action: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Several at a time on an object store, where each chunk waits for its own request."""
+        if isinstance(self.edition.store, Path):
+            return list(map(action, items))
+        with ThreadPoolExecutor(_REQUESTS_AT_A_TIME) as pool:
+            return list(pool.map(action, items))
 
     def damaged(self, year: str, entry: Entry) -> list[Location]:
         paths = {self.path(name, year): stated for name, stated in entry["checksums"].items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,12 +53,7 @@ def update_tile(job: Job, block_id: Sequence[int]) -> NDArray:
     row, column = block_id[:2]
     chunks = TileChunks(job.edition, job.years, row, column)
     found = chunks.receipt()
-    receipt = {year: entry for year, entry in found.items() if not chunks.damaged(year, entry)}
-    if job.previous:
-        earlier = TileChunks(job.previous, job.previous_years, row, column)
-        for key, entry in earlier.receipt().items():
-            if key in job.unchanged and key not in found and chunks.carry(key, entry, earlier):
-                receipt[key] = entry
+    receipt = _reusable(job, chunks, found)
     missing = [year for year in job.years if str(year) not in receipt]
     if lost := job.frozen.intersection(missing):
         raise DamagedError(
@@ -66,14 +62,30 @@ def update_tile(job: Job, block_id: Sequence[int]) -> NDArray:
         )
     run = job.domain.forcing.run
     tile = Tile(run.grid, run.grid_section.tile_size, row, column)
+    fresh = list(_yearly(job, tile, missing)) if missing else []
     if FIXED not in receipt:
-        receipt[FIXED] = Entry(checksums=chunks.write(FIXED, _fixed(job, tile)), area_km2=[])
-    for year, encoded, area in _yearly(job, tile, missing) if missing else ():
-        receipt[str(year)] = Entry(checksums=chunks.write(str(year), encoded), area_km2=area)
+        fresh.append((FIXED, _fixed(job, tile), []))
+    written = chunks.for_each(lambda part: chunks.write(*part[:2]), fresh)
+    for (key, _, area), checksums in zip(fresh, written, strict=True):
+        receipt[key] = Entry(checksums=checksums, area_km2=area)
     if receipt != found:
         chunks.sign(receipt)
     areas = np.sum([receipt[str(year)]["area_km2"] for year in job.years], axis=0)
     return np.array([[[len(missing), *areas]]])
+
+
+def _reusable(job: Job, chunks: TileChunks, found: dict[str, Entry]) -> dict[str, Entry]:
+    """The years that need no computing: intact in this edition, or carried from the last."""
+    earlier = TileChunks(job.previous or job.edition, job.previous_years, chunks.row, chunks.column)
+    offered = {key: entry for key, entry in earlier.receipt().items() if key in job.unchanged}
+    entries = offered | found
+
+    def is_usable(key: str) -> bool:
+        if key in found:
+            return not chunks.damaged(key, found[key])
+        return chunks.carry(key, entries[key], earlier)
+
+    return dict(compress(entries.items(), chunks.for_each(is_usable, entries)))
 
 
 def _fixed(job: Job, tile: Tile) -> dict[str, bytes]:
@@ -88,7 +100,7 @@ def _fixed(job: Job, tile: Tile) -> dict[str, bytes]:
 
 def _yearly(
     job: Job, tile: Tile, years: list[int]
-) -> Iterator[tuple[int, dict[str, bytes], list[float]]]:
+) -> Iterator[tuple[str, dict[str, bytes], list[float]]]:
     """Each year's encoded chunks, and its area by status."""
     rows, columns = tile.cells()
     status = job.domain.status(rows, columns)
@@ -103,7 +115,7 @@ def _yearly(
     mapped = status == Status.ESTIMATED
     if not mapped.any():
         flags = {name: COMPRESSOR.encode(b) for name, b in blanks.items() if b.dtype.kind == "u"}
-        yield from ((year, flags, domain_area.tolist()) for year in years)
+        yield from ((str(year), flags, domain_area.tolist()) for year in years)
         return
     patch = Patch(job.domain.forcing, rows[mapped], columns[mapped])
     positions = tile.positions(patch.rows, patch.columns)
@@ -118,7 +130,11 @@ def _yearly(
         ):
             by_status = domain_area.copy()
             by_status[[Status.ESTIMATED, Status.MISSING_PREDICTOR]] += (-lost, lost)
-            yield year, {name: parts[index] for name, parts in encoded.items()}, by_status.tolist()
+            yield (
+                str(year),
+                {name: parts[index] for name, parts in encoded.items()},
+                by_status.tolist(),
+            )
 
 
 def _estimate(estimator: Estimator, patch: Patch, years: range) -> dict[str, NDArray]:

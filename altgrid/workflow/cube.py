@@ -82,7 +82,7 @@ def _years_read(forcing: Forcing) -> range:
 def _write(work: Workspace, dataset: xr.Dataset, store: Location) -> None:
     client = work.client
     with staged_store(store, _SIGNATURE.encode()) as scratch, work.journal.timed("cube"):
-        dataset.to_zarr(str(scratch), zarr_format=2, consolidated=True, compute=False)
+        dataset.to_zarr(str(scratch), mode="w", zarr_format=2, consolidated=True, compute=False)
         group = zarr.open_group(str(scratch), mode="r+", zarr_format=2)
         sources = {str(name): variable.data for name, variable in dataset.data_vars.items()}
         writing = da.store(
@@ -113,5 +113,7 @@ def _run_table(run: Run, dataset: xr.Dataset, store: str) -> dict[str, Any]:
             entry |= run.inputs[name].model_dump(
                 include={"classes", "feature"}, exclude_defaults=True
             )
+        if any(dataset.sizes[axis] == 1 for axis in dataset[variable].dims[:-2]):
+            entry["cadence"] = "annual"  # One date alone could be a day or a month.
         table["inputs"][name] = entry
     return {"format_version": FORMAT_VERSION} | table

@@ -59,17 +59,18 @@ def describe(study: Study, model: Model, training: pd.DataFrame, found: Attribut
 
 def _year_response(study: Study, response: YearResponse, training: pd.DataFrame) -> None:
     curves, anomalies = response_to_warmth(response, training), yearly_anomalies(response, training)
-    tenth = curves.set_index("ddt_change").loc[10]
+    warm, cool = (curves.set_index("ddt_change").loc[change] for change in (10, -10))
     source = (
         "With no series of years to learn from, it stays near Stefan's equation."
         if anomalies.empty
         else "It is fitted to the boreholes shown, so their agreement is no test of it."
     )
     caption = (
-        f"At the median cell, a summer with 10 % more thawing degree days deepens the thaw by "
-        f"{tenth['one_summer']:.1f} %, and ten in a row by {tenth['ten_summers']:.1f} %. Stefan's "
-        f"equation gives {tenth['stefan']:.1f} %. The response is level where the last ten "
-        f"summers lie beyond any in training. {source}"
+        "At the median cell, a summer with 10 % more or fewer thawing degree days changes the "
+        f"depth by {warm['one_summer']:+.0f} or {cool['one_summer']:+.0f} %, and ten in a row by "
+        f"{warm['ten_summers']:+.0f} or {cool['ten_summers']:+.0f} %. Stefan's equation gives "
+        f"{warm['stefan']:+.0f} or {cool['stefan']:+.0f} %. A bend is where the last ten summers "
+        f"pass any seen in training, beyond which their memory adds no more. {source}"
     )
     figure = draw.year_response(study.new_figure(8.0, 3.6), curves, anomalies)
     study.add("year_response", figure, "From year to year", caption)

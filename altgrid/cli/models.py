@@ -1,6 +1,8 @@
 """Commands that fit and examine the model."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
 
 import altgrid
 
@@ -34,6 +36,64 @@ def train(
     altgrid.train(run_file, out, recipe=recipe, workers=workers, scheduler=scheduler)
 
 
+def validate(
+    run_file: str,
+    *,
+    out: str,
+    recipe: Literal["default", "paper"] | None = None,
+    schemes: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    block_degrees: float | None = None,
+    buffer_km: float | None = None,
+    repeats: int | None = None,
+    quick: Annotated[bool, Parameter(negative=())] = False,
+    temperature_error: tuple[float, float] | None = None,
+    precipitation_error: tuple[float, float] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> None:
+    """Score the recipes and other learners on held-out data, and write OUT/validation.
+
+    Parameters
+    ----------
+    run_file
+        The TOML run file.
+    out
+        The output folder or URL. It need not hold a model.
+    recipe
+        The one to study closely. By default that of the model in OUT, or else the run file's.
+    schemes
+        Any of block, site, forward and random. By default, all that the observations allow.
+    block_degrees
+        The side of a held-out block. By default 0.5.
+    buffer_km
+        Drop training sites this near to a held-out block's sites. By default none.
+    repeats
+        How many shuffles of the folds to pool. By default 1.
+    quick
+        Leave out the other recipe, the learners and the error propagation.
+    temperature_error
+        Two standard deviations to propagate, in K: lasting and yearly. By default 1.5 0.5.
+    precipitation_error
+        The same in per cent. By default 30 15.
+    workers
+        How many workers to start. By default, one for each core.
+    scheduler
+        Address of a running Dask scheduler to use instead.
+    """
+    tables = altgrid.validate(
+        run_file, out, recipe=recipe, schemes=schemes, block_degrees=block_degrees,
+        buffer_km=buffer_km, repeats=repeats, quick=quick, temperature_error=temperature_error,
+        precipitation_error=precipitation_error, workers=workers, scheduler=scheduler,
+    )  # fmt: skip
+    print("Held-out errors in m. site_rmse weights every site equally; mape is a fraction.")
+    _show(tables["scores"], ["scheme", "predictor", "site_rmse", "rmse", "mae", "r2", "mape"])
+    covered = tables["coverage"].iloc[0]
+    print(
+        f"The 90 % interval, {covered['width']:.2f} m wide on average, holds "
+        f"{100 * covered['coverage']:.0f} % of observations under the {covered['scheme']} scheme."
+    )
+
+
 def explain(
     run_file: str, *, out: str, workers: int | None = None, scheduler: str | None = None
 ) -> None:
@@ -63,4 +123,4 @@ def _show(table: "DataFrame", columns: list[str]) -> None:
     print(table[columns].to_string(index=False, float_format="{:.3f}".format))
 
 
-COMMANDS = (train, explain)
+COMMANDS = (train, validate, explain)

@@ -1,5 +1,6 @@
 """The words and order of what `altgrid explain` writes."""
 
+import numpy as np
 import pandas as pd
 
 from altgrid.assessment import explanation_figures as draw
@@ -23,7 +24,8 @@ _OF_RATIO = (
 
 
 def describe(study: Study, model: Model, training: pd.DataFrame, found: Attribution) -> None:
-    response, table = model.predictor.response, found.importance
+    response, shrinkage = model.predictor.response, model.predictor.shrinkage
+    table = found.importance
     meaning, output, unit, row = (
         (_OF_RATIO, "the ratio to Stefan's depth", "ratio", "cell")
         if response
@@ -37,8 +39,14 @@ def describe(study: Study, model: Model, training: pd.DataFrame, found: Attribut
         "Pearson's correlation. The composite is the mean of their ranks by size; 1 is first."
     )
     study.add("importance", table, "Feature ranks", caption)
-    if response:
-        _year_response(study, response, training)
+    if response and shrinkage:
+        fading = (
+            " This holds at measured places. Away from them the response gives way to Stefan's, "
+            f"and the trees to one mean ratio, by a factor of e every {shrinkage.reach_km:.0f} km."
+            if np.isfinite(shrinkage.reach_km)
+            else " The map applies it at any distance from the boreholes."
+        )
+        _year_response(study, response, training, fading)
 
     figure = draw.swarm(study.new_figure(height=height + 0.8), found, output)
     study.add("shap", figure, "SHAP values", f"Each dot is one {row} of the training data.")
@@ -57,7 +65,9 @@ def describe(study: Study, model: Model, training: pd.DataFrame, found: Attribut
     study.add("shap", values.join(found.shap.add_prefix("shap_")), "Every SHAP value", caption)
 
 
-def _year_response(study: Study, response: YearResponse, training: pd.DataFrame) -> None:
+def _year_response(
+    study: Study, response: YearResponse, training: pd.DataFrame, fading: str
+) -> None:
     curves, anomalies = response_to_warmth(response, training), yearly_anomalies(response, training)
     warm, cool = (curves.set_index("ddt_change").loc[change] for change in (10, -10))
     source = (
@@ -70,7 +80,7 @@ def _year_response(study: Study, response: YearResponse, training: pd.DataFrame)
         f"depth by {warm['one_summer']:+.0f} or {cool['one_summer']:+.0f} %, and ten in a row by "
         f"{warm['ten_summers']:+.0f} or {cool['ten_summers']:+.0f} %. Stefan's equation gives "
         f"{warm['stefan']:+.0f} or {cool['stefan']:+.0f} %. A bend is where the last ten summers "
-        f"pass any seen in training, beyond which their memory adds no more. {source}"
+        f"pass any seen in training, beyond which their memory adds no more. {source}{fading}"
     )
     figure = draw.year_response(study.new_figure(8.0, 3.6), curves, anomalies)
     study.add("year_response", figure, "From year to year", caption)

@@ -24,6 +24,7 @@ def importance(figure: Figure, table: pd.DataFrame, units: str) -> Figure:
     ):
         ax.barh(table["feature"], table[column].fillna(0), color=colour)
         ax.axvline(0, color="black", linewidth=0.6)
+        ax.xaxis.set_major_locator(MaxNLocator(3))
         ax.set_xlabel(label)
     axes[0].invert_yaxis()
     return figure
@@ -40,6 +41,7 @@ def swarm(figure: Figure, found: Attribution, output: str) -> Figure:
     ax.axvline(0, color=GREY, linewidth=0.6, zorder=0)
     ax.set_yticks(range(len(names)), names)
     ax.invert_yaxis()
+    ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.set_xlabel(f"SHAP value: effect on {output}")
     figure.colorbar(dots, label="The feature's value (percentile)", aspect=40)
     return figure

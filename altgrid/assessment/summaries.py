@@ -82,7 +82,8 @@ def interval_coverage(held_out: HeldOut, recipe: str) -> pd.DataFrame:
     (hardest, rows), *others = bounded.items()
     sides = np.where(rows["extrapolation"], "outside applicable area", "inside applicable area")
     parts = [(hardest, "all", rows)]
-    parts += [(hardest, *part) for key in (sides, regions(rows)) for part in rows.groupby(key)]
+    for key in (sides, regions(rows)):
+        parts += [(hardest, name, part) for name, part in rows.groupby(key)]
     parts += [(scheme, "all", rows) for scheme, rows in others]
     table = pd.DataFrame(
         {"scheme": scheme, "part": part, "sites": rows["group"].nunique()}

@@ -35,7 +35,7 @@ and, from a recipe, `alt_lower`, `alt_upper` and `extrapolation`. The index is t
 
 def make_splits(frame: pd.DataFrame, options: Options, model: ModelSection) -> Splits:
     """A scheme that cannot be done is an error if it was asked for, and else a warning."""
-    splits = {}
+    splits: Splits = {}
     for scheme in options.schemes or SCHEMES:
         seeds = range(model.seed, model.seed + (1 if scheme == "forward" else options.repeats))
         try:
@@ -45,7 +45,7 @@ def make_splits(frame: pd.DataFrame, options: Options, model: ModelSection) -> S
             if options.schemes or (scheme == "block" and shaped) or scheme == "site":
                 raise
             log.warning("There is no %s validation. %s", scheme, error)
-    return dict(splits)
+    return splits
 
 
 def _folds(
@@ -92,7 +92,8 @@ def hold_out(
 ) -> HeldOut:
     """Fits whose predictions are in the folder `kept` are not made again."""
     data = digest(pd.util.hash_pandas_object(frame).to_numpy(), list(frame), versions())
-    files, trials = {}, {}
+    files: dict[Any, Location] = {}
+    trials: dict[Any, Any] = {}
     for scheme, repeats in splits.items():
         for repeat, folds in enumerate(repeats):
             rows = digest(*(side for split in folds for side in split))
@@ -107,7 +108,7 @@ def hold_out(
             file.unlink()
     found = {key: table for key, file in files.items() if (table := _recalled(file)) is not None}
     if wanted := {key: trial for key, trial in trials.items() if key not in found}:
-        for key, table in predict_held_out(client, frame, dict(wanted)).items():
+        for key, table in predict_held_out(client, frame, wanted).items():
             found[key] = _keep(table, files[key])
 
     def joined(scheme: str, name: str, repeat: int) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from altgrid.assessment.attribution import attribute
 from altgrid.assessment.explanation import describe
 from altgrid.assessment.study import Study, Tables, stored_tables
 from altgrid.config.run import Run
-from altgrid.engine.cluster import gather
+from altgrid.engine.cluster import connect, gather
 from altgrid.files import PathLike, digest, locate, own_folder
 from altgrid.model.stored import load_model
 from altgrid.workflow.workspace import workspace
@@ -30,16 +30,17 @@ def explain(
     Returns the tables by name: `importance`, `shap` and, for the default recipe, `year_response`.
     """
     model = load_model(locate(out) / "model")
-    with workspace("explain", run_file, out, workers, scheduler) as work:
+    with workspace("explain", run_file, out) as work:
         folder, request = own_folder(work.out / "explanation"), digest(__version__, model.id)
         if tables := stored_tables(folder, request):
             log.info("Up to date: %s", folder)
             return tables
         training = pd.read_csv(BytesIO(model.tables["training.csv"]), converters={"site": str})
-        task = work.client.submit(
-            attribute, model.predictor, training, model.summary["seed"], pure=False
-        )
-        (found,) = gather(work.client, [task], "Explaining")
+        # Not the workspace's client, which would first ingest inputs that are not needed here.
+        with connect(work.stated.cluster, workers=workers, scheduler=scheduler) as client:
+            seed = model.summary["seed"]
+            task = client.submit(attribute, model.predictor, training, seed, pure=False)
+            (found,) = gather(client, [task], "Explaining")
         study = Study(model.id, request, model.summary["synthetic"])
         describe(study, model, training, found)
         tables = study.save(folder)

@@ -16,7 +16,7 @@ from altgrid.assessment.propagation import PRECIPITATION, TEMPERATURE, Error
 from altgrid.assessment.study import Study, Tables, stored_tables
 from altgrid.assessment.trials import estimators, hold_out, make_splits, with_derived
 from altgrid.assessment.validation import Validation
-from altgrid.config.run import Recipe, Run
+from altgrid.config.run import Recipe, Run, load_run
 from altgrid.engine.cluster import gather
 from altgrid.engine.journal import versions
 from altgrid.errors import AltgridError
@@ -61,7 +61,10 @@ def validate(
     )  # fmt: skip
     if "block" not in (options.schemes or ["block"]) and (block_degrees or buffer_km):
         raise AltgridError("A block size or buffer needs the block scheme. Add it to the schemes.")
-    with workspace("validate", run_file, out, workers, scheduler) as work:
+    run = load_run(run_file)
+    if run.cluster.processes is None:  # Forests fitted in two threads upset the warning filters.
+        run = run.model_copy(update={"cluster": run.cluster.changed(processes=True)})
+    with workspace("validate", run, out, workers, scheduler) as work:
         return _validate(work, options)
 
 

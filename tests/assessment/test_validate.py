@@ -15,6 +15,7 @@ from altgrid.assessment.learners import missing_learners
 from altgrid.assessment.options import Options
 from altgrid.cli import main
 from altgrid.config.run import ModelSection
+from altgrid.engine.cluster import connect
 from altgrid.model.folds import BlockFolds, TooFewError
 from altgrid.model.recipes import PaperRecipe
 from altgrid.model.stored import load_model
@@ -105,7 +106,8 @@ def test_a_second_run_writes_nothing(trained, tables, out, no_fitting, capsys):
 def test_it_needs_no_model_and_reuses_earlier_fits(trained, tables, out, tmp_path, no_fitting):
     for name in ("validation", "inputs"):
         shutil.copytree(out / name, tmp_path / name)
-    quick = altgrid.validate(trained, tmp_path, schemes="block", quick=True)
+    with connect(workers=1):
+        quick = altgrid.validate(trained, tmp_path, schemes="block", quick=True)
     assert quick["scores"].site_rmse[0] == tables["scores"].site_rmse[0]
     assert json.loads((tmp_path / "validation" / "index.json").read_text())["model"] is None
     assert not (tmp_path / "model").exists()

@@ -8,6 +8,7 @@ import subprocess
 import time
 import uuid
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import fsspec
 import pytest
@@ -74,6 +75,9 @@ def seaweedfs(folder):
             yield ports[0]
         finally:
             server.kill()
+            for port in ports:
+                for leftover in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                    leftover.unlink()
             fsspec.get_filesystem_class("s3").clear_instance_cache()
 
 

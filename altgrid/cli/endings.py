@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from altgrid.errors import AltgridError, TemporaryError
 
-_AGAIN = "run the same command again. Finished work is kept."
-_STORAGE_LIBRARIES = ("botocore", "aiobotocore", "aiohttp")  # Their errors are not OSErrors.
+_LASTING = (errno.EROFS, errno.ENOTDIR)  # Waiting will not help.
+_STORAGE_LIBRARIES = {"botocore", "aiobotocore", "aiohttp"}  # Their errors are not OSErrors.
 
 _signals: list[int] = []
 
@@ -50,18 +50,27 @@ def explain(error: BaseException) -> Ending | None:
         return Ending("Interrupted. Run the same command again to continue.", code)
     if isinstance(error, AltgridError):
         return Ending(f"error: {error}", error.exit_code)
-    cause, code = str(error).rstrip("."), TemporaryError.exit_code
+    if not (trouble := _trouble(error)):
+        return None
+    lasts = isinstance(error, PermissionError) or getattr(error, "errno", None) in _LASTING
+    return Ending(
+        f"error: {trouble}, then run the same command again. Finished work is kept.",
+        AltgridError.exit_code if lasts else TemporaryError.exit_code,
+    )
+
+
+def _trouble(error: BaseException) -> str | None:
+    """What failed outside altgrid, and the remedy."""
+    cause = str(error).rstrip(".")
+    libraries = {type(link).__module__.partition(".")[0] for link in (error, error.__cause__)}
+    if libraries & _STORAGE_LIBRARIES:
+        remedy = "Check the network, the endpoint and the credentials"
+        return f"The object store cannot be used: {cause}. {remedy}"
     if isinstance(error, MemoryError):
-        remedy = "Out of memory. Use fewer workers or a smaller [grid] tile_size, and"
-        return Ending(f"error: {remedy} {_AGAIN}", code)
-    if type(error).__module__.partition(".")[0] in _STORAGE_LIBRARIES:
-        remedy = "Check the network, the endpoint and the credentials, then"
-        return Ending(f"error: The object store cannot be used: {cause}. {remedy} {_AGAIN}", code)
+        return "Out of memory. Use fewer workers or a smaller [grid] tile_size"
     if not isinstance(error, OSError):
         return None
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         where = f" at {error.filename}" if error.filename else ""
-        return Ending(f"error: The disk is full{where}. Free some space, then {_AGAIN}", code)
-    if isinstance(error, PermissionError | NotADirectoryError) or error.errno == errno.EROFS:
-        code = AltgridError.exit_code  # Waiting will not help.
-    return Ending(f"error: {cause}. Mend that, then {_AGAIN}", code)
+        return f"The disk is full{where}. Free some space"
+    return f"{cause}. Mend that"

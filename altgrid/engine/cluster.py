@@ -62,6 +62,8 @@ def connect(
 def joined(settings: Cluster) -> Iterator[Client]:
     """A new client of the cluster that `settings` describe, which may have no workers yet."""
     with _dask_silenced(), ExitStack() as stack:
+        # A client that fails to connect would leave itself as the scheduler of the user's arrays.
+        stack.enter_context(dask.config.set(scheduler=dask.config.get("scheduler", None)))
         target = settings.scheduler or stack.enter_context(launch(settings))
         client = stack.enter_context(_client(target, settings))
         _crews[client] = Crew(settings)

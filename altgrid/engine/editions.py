@@ -7,12 +7,12 @@ last, so nothing can open it unfinished. Publishing moves the pointer in one ste
 
 import errno
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from altgrid.engine.layout import FORMAT_VERSION
 from altgrid.engine.lock import confirm_leases
 from altgrid.errors import AltgridError, DamagedError
 from altgrid.files import (
@@ -27,6 +27,8 @@ from altgrid.files import (
     write_bytes,
     write_json,
 )
+
+FORMAT_VERSION = 1  # Of the manifest and the pointer.
 
 _OPENS_THE_STORE = (".zmetadata", ".zgroup")
 # Twice, because a repair needs it: only the manifest knows the years that updates have added.
@@ -183,4 +185,5 @@ def discard_abandoned(out: Location) -> None:
             if isinstance(store, Path):
                 shutil.rmtree(store, ignore_errors=True)
             else:
-                store.fs.rm(store.path, recursive=True)
+                with suppress(FileNotFoundError):  # Some stores go on listing an emptied folder.
+                    store.fs.rm(store.path, recursive=True)

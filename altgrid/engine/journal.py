@@ -52,5 +52,6 @@ def kept_journal(out: Location, command: str) -> Iterator[Journal]:
         raise
     finally:
         outcome = {"succeeded": error is None, "error": error, "seconds": journal.seconds}
-        with suppress(Exception if error else ()):  # A full disk must not hide its own message.
+        unsaid = [Exception] if error else []  # A full disk must not hide its own message.
+        with suppress(*unsaid):
             write_json(path, {"format_version": FORMAT_VERSION} | journal.facts | outcome)

@@ -120,12 +120,21 @@ def _interrupts_held(has_processes: bool) -> Iterator[None]:
         yield
         return
     if has_processes:
-        resource_tracker.ensure_running()  # Started later, it would unblock the signal.
+        start_resource_tracker()  # Started later, it would unblock the signal.
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def start_resource_tracker() -> None:
+    """It frees a killed worker's semaphores, and need not warn the user that it has."""
+    sys.warnoptions.append("ignore:resource_tracker")
+    try:
+        resource_tracker.ensure_running()
+    finally:
+        sys.warnoptions.pop()
 
 
 @contextmanager

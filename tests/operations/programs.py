@@ -18,6 +18,7 @@ from distributed import Scheduler, Worker
 
 import altgrid
 from altgrid.cli import main
+from altgrid.engine.launch import start_resource_tracker
 from tests.object_store import free_ports
 
 FORKS = multiprocessing.get_context("forkserver")
@@ -47,6 +48,7 @@ class Program:
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         setting = (self._log.name, dict(os.environ) | (env or {}), trigger)
         self.process = FORKS.Process(target=_run, args=(*setting, function, arguments))
+        start_resource_tracker()
         self.process.start()
 
     def __enter__(self):

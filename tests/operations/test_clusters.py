@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import socket
@@ -6,6 +7,7 @@ import sys
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
+import dask
 import psutil
 import pytest
 import xarray as xr
@@ -124,6 +126,7 @@ def test_an_absent_scheduler_or_crew_is_a_passing_failure(monkeypatch):
         with connect(scheduler=f"127.0.0.1:{deaf.getsockname()[1]}"):
             pass
     monkeypatch.undo()
+    assert dask.delayed(abs)(-1).compute() == 1
     with (
         separate_cluster(workers=0) as (address, _, _),
         pytest.raises(TemporaryError, match="no worker"),
@@ -153,3 +156,12 @@ def test_tls_admits_only_holders_of_the_certificate(tmp_path, monkeypatch):
     shutil.copy(tmp_path / "theirs" / "key.pem", tmp_path / "ours")
     with pytest.raises(AltgridError, match="that certificate's key"):
         altgrid.build(ours, out)
+
+
+def test_a_task_that_kills_every_worker_is_given_up():
+    with (
+        separate_cluster(workers=5) as (address, _, _),
+        pytest.raises(TemporaryError, match="keep dying"),
+        connect(scheduler=address) as client,
+    ):
+        gather(client, [client.submit(os._exit, 1)], "Testing")

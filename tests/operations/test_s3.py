@@ -9,7 +9,7 @@ import altgrid
 from altgrid.engine import lock
 from altgrid.engine.editions import published
 from altgrid.errors import AltgridError, DamagedError, TemporaryError
-from altgrid.files import locate
+from altgrid.files import locate, own_folder
 from tests.operations.programs import command, separate_cluster
 from tests.operations.trials import last_record, values
 from tests.worlds import GRID, write_run
@@ -92,3 +92,19 @@ def test_a_build_that_lost_its_lease_publishes_nothing(bucket, elsewhere, tmp_pa
             altgrid.build(run_file, bucket)
     assert not elsewhere.exists(f"{bucket}/alt.json")
     assert elsewhere.cat_file(f"{bucket}/.altgrid.lock") == b"successor"
+
+
+@pytest.mark.parametrize("arguments", [["verify"], ["build", "run.toml", "--out"]])
+def test_wrong_credentials_are_named(bucket, run_file, arguments):
+    arguments = [run_file if argument == "run.toml" else argument for argument in arguments]
+    with command(*arguments, bucket, env={"AWS_SECRET_ACCESS_KEY": "mistyped"}) as refused:
+        assert refused.wait() == 2 and not refused.noise and "credentials" in refused.output
+
+
+def test_an_abandoned_edition_is_cleared(bucket, elsewhere, tmp_path):
+    run_file = write_run(tmp_path, grid=GRID | {"tile_size": 64})
+    abandoned = own_folder(locate(bucket) / "editions") / f"{'0' * 16}.zarr/alt/0.0.0"
+    abandoned.write_bytes(b"chunk")
+    for _ in range(2):
+        altgrid.build(run_file, bucket, years=2001)
+        assert not elsewhere.exists(str(abandoned))

@@ -28,12 +28,12 @@ from tests.worlds import GRID, air, monthly, save, write_trainable
 
 # The exit codes that each fault may end in, and words that its message must then have.
 ENDINGS = {
-    "worker killed": {0: ""},
-    "scheduler killed": {75: "scheduler", 0: ""},
+    "worker killed": {0: "2001-2006"},
+    "scheduler killed": {75: "scheduler"},
     "client killed": {-signal.SIGKILL: ""},
     "Ctrl-C": {130: "Interrupted"},
     "SIGTERM": {143: "Interrupted"},
-    "disk full": {75: "disk is full", 0: ""},
+    "disk full": {75: "disk is full", 0: "2001-2006"},
     "input truncated": {2: ".nc"},
     "object store cut off": {75: "object store"},
 }
@@ -129,6 +129,8 @@ def trial(world, fault, seed, s3_port=None):
         s3_port = None
     writes = world.writes(before, s3_port) - 6  # Counts vary a little, and the fault must land.
     first, last = rng.choice([(4, writes), (4, writes), (4, 60), (writes - _LAST_WRITES, writes)])
+    if fault in ("worker killed", "scheduler killed"):  # Both are idle at the start and the end.
+        first, last = 100, writes - 2 * _LAST_WRITES
     at = rng.randint(first, last)
     with Attempt(world, before, s3_port, cluster, at, fault == "disk full") as attempt:
         mend = _disturb(attempt, fault, rng)

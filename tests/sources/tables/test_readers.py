@@ -151,8 +151,8 @@ def test_the_survey_workbook(tmp_path):
     ]
     frame = read_observations(workbook(tmp_path / "s.xlsx", Sheet1=rows)).frame
     assert frame.to_numpy().tolist() == [
-        ["S1", 38.628, 98.951, 2011, 2014, 1.635, "s.xlsx, sheet Sheet1, row 3"],
-        ["Basin", 35.6, 94.0, 2010, 2010, 2.0, "s.xlsx, sheet Sheet1, row 4"],
+        ["S1", 38.628, 98.951, 2011, 2014, 1.635, "s.xlsx, sheet Sheet1, row 3", "Pass"],
+        ["Basin", 35.6, 94.0, 2010, 2010, 2.0, "s.xlsx, sheet Sheet1, row 4", "Basin"],
     ]
 
 

@@ -1,0 +1,47 @@
+"""What the engine's benchmarks share: timing a command, and getting a model's library members."""
+
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+import altgrid
+from altgrid.model.recipes import make_recipe
+
+
+def command(*arguments, environment=None):
+    """Seconds and peak GB, over all its processes, of one `altgrid` command."""
+    start, peak = time.perf_counter(), 0
+    line = [sys.executable, "-m", "altgrid", *map(str, arguments)]
+    process = psutil.Popen(
+        line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment
+    )
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(True))))
+            process.wait(0.1)
+    if process.returncode:
+        raise SystemExit(f"Failed: altgrid {' '.join(line[3:])}")
+    return time.perf_counter() - start, peak / 1e9
+
+
+def best_of(repeats, function):
+    """The shortest time in seconds, and the result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result
+
+
+def trained(run_file, out, recipe):
+    """The stored model, and the same one fitted again to get at the libraries' own objects."""
+    model = altgrid.train(run_file, out, recipe=recipe)
+    rows = pd.read_csv(Path(out, "model/training.csv"))
+    fitted = make_recipe(recipe, list(model.summary["features"]), model.summary["seed"])
+    return model, fitted.fit(rows, rows["alt"])

@@ -15,8 +15,6 @@ from altgrid.errors import AltgridError, DamagedError
 PathLike = str | os.PathLike[str] | UPath
 Location = Path | UPath
 
-OWNER_MARK = ".altgrid"
-
 
 def locate(path: PathLike) -> Location:
     """An absolute `Path` for anything on this file system, a `UPath` for other URLs."""
@@ -87,27 +85,6 @@ def read_json(path: Location, format_version: int | None = None) -> Any:
 def make_folder(path: Location) -> None:
     if isinstance(path, Path):  # Object stores have no folders.
         path.mkdir(parents=True, exist_ok=True)
-
-
-def holds_data(path: Location) -> bool:
-    if isinstance(path, Path):
-        return any(path.iterdir()) if path.is_dir() else path.exists()
-    # Some object stores go on listing a folder after its last key is deleted.
-    return any(entry["type"] == "file" for entry in path.fs.find(path.path, detail=True).values())
-
-
-def own_folder(path: Location) -> Location:
-    """Create a folder for altgrid's output, refusing one that holds somebody else's files."""
-    mark = path / OWNER_MARK
-    if not mark.exists():
-        if holds_data(path):
-            raise AltgridError(
-                f"{path} exists and altgrid did not create it, so it is left alone. "
-                "Move it, or choose another output folder."
-            )
-        make_folder(path)
-        mark.write_bytes(b"")
-    return path
 
 
 def digest(*parts: Any) -> str:

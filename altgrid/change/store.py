@@ -10,11 +10,11 @@ import numpy as np
 import xarray as xr
 import zarr
 
-from altgrid.access.outputs import claim, is_ours, remove
 from altgrid.access.product import Product, open_store
 from altgrid.engine.layout import georeference
 from altgrid.engine.staging import staged_store
 from altgrid.files import Location, make_folder, read_json, write_bytes
+from altgrid.ownership import claim, is_ours, remove
 from altgrid.years import describe_years
 
 FORMAT_VERSION = 1

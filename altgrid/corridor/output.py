@@ -2,7 +2,8 @@
 
 from altgrid.corridor.study import FORMAT_VERSION, Study
 from altgrid.errors import AltgridError
-from altgrid.files import Location, locate, own_folder, read_json, write_bytes, write_json
+from altgrid.files import Location, locate, read_json, write_bytes, write_json
+from altgrid.ownership import own_folder
 from altgrid.sources.tables import write_csv
 
 REPORT, SUMMARY = "report.html", "summary.json"

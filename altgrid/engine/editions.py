@@ -21,12 +21,12 @@ from altgrid.files import (
     digest,
     locate,
     make_folder,
-    own_folder,
     read_json,
     whole_file,
     write_bytes,
     write_json,
 )
+from altgrid.ownership import own_folder
 
 FORMAT_VERSION = 1  # Of the manifest and the pointer.
 

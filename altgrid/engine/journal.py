@@ -9,7 +9,8 @@ from importlib.metadata import version
 from typing import Any
 
 import altgrid
-from altgrid.files import Location, own_folder, write_json
+from altgrid.files import Location, write_json
+from altgrid.ownership import own_folder
 
 FORMAT_VERSION = 1
 

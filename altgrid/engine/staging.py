@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from altgrid.access.outputs import claim, remove
-from altgrid.files import Location, own_folder
+from altgrid.files import Location
+from altgrid.ownership import claim, own_folder, remove
 
 _OPENS_THE_STORE = ["/.zmetadata", "/.zgroup"]
 

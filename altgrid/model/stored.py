@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from altgrid.errors import AltgridError, DamagedError
-from altgrid.files import Location, PathLike, digest, locate, own_folder, read_json, write_bytes
+from altgrid.files import Location, PathLike, digest, locate, read_json, write_bytes
 from altgrid.forcing.catalogue import Forcing
 from altgrid.forcing.features import Patch
 from altgrid.model.columns import columns_at, remembered
 from altgrid.model.predictor import OUTPUTS, Predictor
+from altgrid.ownership import own_folder
 from altgrid.years import parse_years
 
 FORMAT_VERSION = 1

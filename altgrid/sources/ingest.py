@@ -5,8 +5,9 @@ from dataclasses import astuple
 
 from altgrid.config.inputs import Source
 from altgrid.errors import AltgridError
-from altgrid.files import Location, digest, own_folder
+from altgrid.files import Location, digest
 from altgrid.grid import Grid
+from altgrid.ownership import OWNER_MARK, own_folder
 from altgrid.sources.layer import Layer
 from altgrid.sources.listing import list_files, signature
 from altgrid.sources.manifest import Manifest
@@ -30,7 +31,7 @@ def ingest_source(source: Source, grid: Grid, folder: Location) -> Layer:
         READING_RULES, entry, source.quantity, [float(number) for number in astuple(grid)]
     )
     manifest = Manifest.load(record, settings)
-    if manifest.years and not (manifest.layout["in_place"] or (location / ".altgrid").exists()):
+    if manifest.years and not (manifest.layout["in_place"] or (location / OWNER_MARK).exists()):
         manifest = Manifest(settings)
     if not (manifest.is_complete and manifest.signatures == signatures):
         from altgrid.sources.update import update  # Loads the readers, which takes a while.

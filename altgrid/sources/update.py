@@ -11,8 +11,9 @@ import numpy as np
 from fsspec import url_to_fs
 
 from altgrid.config.inputs import Cadence, Source
-from altgrid.files import Location, locate, own_folder
+from altgrid.files import Location, locate
 from altgrid.grid import Grid
+from altgrid.ownership import OWNER_MARK, own_folder
 from altgrid.progress import progress
 from altgrid.sources.manifest import Manifest
 from altgrid.sources.series import Series
@@ -117,5 +118,5 @@ def _empty(location: Location) -> None:
     """Remove an outdated copy, but not the mark that makes the folder altgrid's."""
     filesystem, root = url_to_fs(str(location))
     for name in filesystem.ls(root, detail=False):
-        if not name.endswith("/.altgrid"):
+        if not name.endswith(f"/{OWNER_MARK}"):
             filesystem.rm(name, recursive=True)

@@ -4,7 +4,8 @@ They say nothing about real ground, and every file is labelled as synthetic.
 """
 
 from altgrid.errors import AltgridError
-from altgrid.files import Location, PathLike, locate, own_folder, write_bytes
+from altgrid.files import Location, PathLike, locate, write_bytes
+from altgrid.ownership import own_folder
 from altgrid.synthetic.climate import write_era5_land, write_terraclimate
 from altgrid.synthetic.maps import write_maps, write_soilgrids
 from altgrid.synthetic.observations import write_observations

@@ -10,8 +10,9 @@ from altgrid.config.run import Correction, Run, load_run
 from altgrid.config.tables import Stations
 from altgrid.engine.lock import exclusive
 from altgrid.errors import AltgridError, suggestion
-from altgrid.files import Location, PathLike, digest, locate, own_folder, read_json, write_json
+from altgrid.files import Location, PathLike, digest, locate, read_json, write_json
 from altgrid.forcing.monthly import terms_at
+from altgrid.ownership import own_folder
 from altgrid.sources.ingest import ingest_sources
 from altgrid.sources.layer import Layer
 from altgrid.sources.listing import signature

@@ -9,9 +9,10 @@ import pandas as pd
 from altgrid.config.run import Run, load_run
 from altgrid.engine.lock import exclusive
 from altgrid.errors import AltgridError
-from altgrid.files import Location, PathLike, locate, own_folder, write_bytes
+from altgrid.files import Location, PathLike, locate, write_bytes
 from altgrid.forcing.catalogue import Forcing
 from altgrid.forcing.domain import Domain
+from altgrid.ownership import own_folder
 from altgrid.progress import progress
 from altgrid.reporting.figure import png
 from altgrid.reporting.page import Page

@@ -9,7 +9,6 @@ import xarray as xr
 import zarr
 from distributed import futures_of
 
-from altgrid.access.outputs import claim
 from altgrid.config.run import FORMAT_VERSION, Run
 from altgrid.engine.cluster import gather
 from altgrid.engine.cubes import ANNUAL, annual_features, monthly_cube
@@ -18,6 +17,7 @@ from altgrid.errors import AltgridError
 from altgrid.files import Location, PathLike, write_bytes
 from altgrid.forcing.catalogue import Forcing
 from altgrid.model.columns import remembered
+from altgrid.ownership import claim
 from altgrid.sources.tables import read_observations
 from altgrid.workflow.workspace import Workspace, workspace
 from altgrid.years import Years, describe_years, parse_years

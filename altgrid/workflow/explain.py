@@ -11,8 +11,9 @@ from altgrid.assessment.explanation import describe
 from altgrid.assessment.study import Study, Tables, stored_tables
 from altgrid.config.run import Run
 from altgrid.engine.cluster import connect, gather
-from altgrid.files import PathLike, digest, locate, own_folder
+from altgrid.files import PathLike, digest, locate
 from altgrid.model.stored import load_model
+from altgrid.ownership import own_folder
 from altgrid.workflow.workspace import workspace
 
 log = logging.getLogger(__name__)

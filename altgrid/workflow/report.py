@@ -4,13 +4,13 @@ import logging
 from contextlib import suppress
 
 from altgrid import __version__
-from altgrid.access.outputs import claim, is_ours, remove
 from altgrid.access.product import Product
 from altgrid.change import store
 from altgrid.change.cells import FEWEST_YEARS
 from altgrid.engine.cluster import connect
 from altgrid.engine.lock import exclusive
-from altgrid.files import Location, PathLike, digest, own_folder, read_json, write_bytes, write_json
+from altgrid.files import Location, PathLike, digest, read_json, write_bytes, write_json
+from altgrid.ownership import claim, is_ours, own_folder, remove
 from altgrid.reporting import maps, plates
 from altgrid.reporting.figure import png
 from altgrid.reporting.report import Report

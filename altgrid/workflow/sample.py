@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from altgrid.access.outputs import staged
 from altgrid.access.points import check_size, series_table, values_at
 from altgrid.access.product import Product
 from altgrid.access.profile import Profile, profile
@@ -18,6 +17,7 @@ from altgrid.access.shapes import LINES, POINTS, describe_bounds, named_shapes
 from altgrid.config.tables import Table
 from altgrid.errors import AltgridError, suggestion
 from altgrid.files import PathLike, locate
+from altgrid.ownership import staged
 from altgrid.sources.tables import read_points, write_csv
 from altgrid.years import Years
 

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from altgrid.config.run import Recipe, Run
 from altgrid.engine.journal import versions
 from altgrid.errors import AltgridError, DamagedError, suggestion
-from altgrid.files import PathLike, digest, own_folder
+from altgrid.files import PathLike, digest
 from altgrid.model.baselines import Constant, ScaledStefan
 from altgrid.model.folds import BlockFolds, SiteFolds, widest_folds
 from altgrid.model.held_out import predict_held_out
@@ -17,6 +17,7 @@ from altgrid.model.recipes import PaperRecipe, make_recipe
 from altgrid.model.samples import Samples, gather_samples
 from altgrid.model.scores import borehole_trends, coverage, score
 from altgrid.model.stored import Model, load_model
+from altgrid.ownership import own_folder
 from altgrid.sources.tables import csv_text
 from altgrid.workflow.workspace import Workspace, workspace
 

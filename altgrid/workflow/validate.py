@@ -20,13 +20,14 @@ from altgrid.config.run import Recipe, Run, load_run
 from altgrid.engine.cluster import gather
 from altgrid.engine.journal import versions
 from altgrid.errors import AltgridError
-from altgrid.files import PathLike, digest, own_folder
+from altgrid.files import PathLike, digest
 from altgrid.forcing.features import Patch
 from altgrid.forcing.places import COMMON_YEAR, neighbourhoods
 from altgrid.model.predictor import Predictor
 from altgrid.model.recipes import PaperRecipe, as_columns
 from altgrid.model.samples import gather_samples
 from altgrid.model.stored import Model, load_model
+from altgrid.ownership import own_folder
 from altgrid.sources.tables import csv_text
 from altgrid.workflow.workspace import Workspace, workspace
 

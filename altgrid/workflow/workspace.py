@@ -11,9 +11,10 @@ from altgrid.config.run import Run, load_run
 from altgrid.engine.cluster import check_workers, connect
 from altgrid.engine.journal import Journal, kept_journal
 from altgrid.engine.lock import exclusive
-from altgrid.files import OWNER_MARK, Location, PathLike, locate
+from altgrid.files import Location, PathLike, locate
 from altgrid.forcing.catalogue import Forcing
 from altgrid.forcing.domain import Domain
+from altgrid.ownership import OWNER_MARK
 from altgrid.sources.ingest import ingest_sources
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 import altgrid
 from altgrid.cli import main
 from altgrid.corridor.synthetic import synthetic_records
-from altgrid.files import own_folder
+from altgrid.ownership import own_folder
 from tests.corridor.reference import user_tables
 
 HOSTILE = "=<b>$x^$"

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from altgrid.errors import AltgridError
-from altgrid.files import digest, own_folder, read_json, write_json
+from altgrid.files import digest, read_json, write_json
+from altgrid.ownership import own_folder
 from altgrid.sources.downloads.request import Bounds, Wanted
 
 FORMAT_VERSION = 1

@@ -1,4 +1,8 @@
-"""Writing results without harming the user's files, on disk or in an object store."""
+"""Nothing that altgrid did not create is overwritten or deleted.
+
+A folder of altgrid's holds `OWNER_MARK`. A file or store that stands among the user's own is known
+by a signature near its start. A file that the user names is replaced only on request.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,7 +12,29 @@ from tempfile import TemporaryDirectory
 from upath import UPath
 
 from altgrid.errors import AltgridError
-from altgrid.files import Location
+from altgrid.files import Location, make_folder
+
+OWNER_MARK = ".altgrid"
+
+
+def own_folder(path: Location) -> Location:
+    """Create a folder for altgrid's output, refusing one that holds somebody else's files."""
+    mark = path / OWNER_MARK
+    if not mark.exists():
+        if holds_data(path):
+            raise _not_ours(path)
+        make_folder(path)
+        mark.write_bytes(b"")
+    return path
+
+
+def claim(path: Location, signature: bytes, *, within: str = "") -> None:
+    """Refuse a name that is taken by something else. For a folder, a file `within` is signed."""
+    if is_ours(path / within if within else path, signature):
+        return
+    # On disk even an empty folder is in the way.
+    if path.exists() if isinstance(path, Path) else holds_data(path):
+        raise _not_ours(path)
 
 
 def is_ours(path: Location, signature: bytes) -> bool:
@@ -19,23 +45,22 @@ def is_ours(path: Location, signature: bytes) -> bool:
         return signature in file.read(4096)
 
 
-def claim(path: Location, signature: bytes, *, within: str = "") -> None:
-    """Refuse a name that is taken by something else. For a folder, a file `within` is signed."""
-    if not is_ours(path / within if within else path, signature) and holds_data(path):
-        raise AltgridError(
-            f"{path} exists and altgrid did not create it, so it is left alone. "
-            "Move it, or choose another folder with --out."
-        )
-
-
 def holds_data(path: Location) -> bool:
-    """Some object stores go on listing a folder after its last key is deleted."""
     if isinstance(path, Path):
-        return path.exists()
+        return any(path.iterdir()) if path.is_dir() else path.exists()
+    # Some object stores go on listing a folder after its last key is deleted.
     return any(entry["type"] == "file" for entry in path.fs.find(path.path, detail=True).values())
 
 
+def _not_ours(path: Location) -> AltgridError:
+    return AltgridError(
+        f"{path} exists and altgrid did not create it, so it is left alone. "
+        "Move it, or choose another output folder."
+    )
+
+
 def remove(path: Location) -> None:
+    """Delete a file or folder that the caller has claimed, if it is there."""
     if isinstance(path, Path):
         path = UPath(path)
     if path.exists():

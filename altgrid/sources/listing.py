@@ -45,7 +45,7 @@ def _matches(pattern: Location) -> list[Location]:
     return [locate(pattern.fs.unstrip_protocol(name)) for name in names]
 
 
-def signature(path: Location, variable: str | None) -> str:
+def signature(path: Location, variable: str | None = None) -> str:
     """Changes when a file is written to, or when a Zarr store is in what `variable` needs."""
     if not path.is_dir():
         sidecar = path.with_name(f"{path.name}.aux.xml")

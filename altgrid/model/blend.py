@@ -1,5 +1,6 @@
 """CatBoost and Extra Trees together, as a scikit-learn regressor."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -14,6 +15,9 @@ from altgrid.errors import AltgridError
 from altgrid.model.compiled.blend import CompiledBlend
 
 QUIET_CATBOOST = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
+
+# scikit-learn's forests swap the process's warning filters as they go, which threads corrupt.
+_one_forest_at_a_time = threading.Lock()
 
 
 class Blend(RegressorMixin, BaseEstimator):
@@ -37,7 +41,8 @@ class Blend(RegressorMixin, BaseEstimator):
         if sample_weight is not None:
             sample_weight = np.asarray(sample_weight, float)
         self.forest_ = ExtraTreesRegressor(random_state=self.random_state, **self.forest or {})
-        self.forest_.fit(X, y, sample_weight)
+        with _one_forest_at_a_time:
+            self.forest_.fit(X, y, sample_weight)
         options = QUIET_CATBOOST | {"random_seed": self.random_state} | (self.boosting or {})
         try:
             self.catboost_ = CatBoostRegressor(**options).fit(X, y, sample_weight=sample_weight)
@@ -52,16 +57,17 @@ class Blend(RegressorMixin, BaseEstimator):
         """(row, 2): CatBoost's predictions and the forest's, by the libraries themselves."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float32, reset=False)
-        return np.stack(
-            [self.catboost_.predict(X, thread_count=1), self.forest_.predict(X)], axis=1
-        )
+        with _one_forest_at_a_time:
+            by_forest = self.forest_.predict(X)
+        return np.stack([self.catboost_.predict(X, thread_count=1), by_forest], axis=1)
 
     def predict(self, X: ArrayLike) -> NDArray:
         return self.predict_members(X) @ np.asarray(self.weights)
 
     @property
     def feature_importances_(self) -> NDArray:
-        shares = [self.catboost_.feature_importances_ / 100, self.forest_.feature_importances_]
+        with _one_forest_at_a_time:
+            shares = [self.catboost_.feature_importances_ / 100, self.forest_.feature_importances_]
         return np.asarray(self.weights) @ shares
 
     def compile(self) -> CompiledBlend:

@@ -9,7 +9,7 @@ from altgrid.config.ground import Area
 from altgrid.config.inputs import Raster, Source
 from altgrid.errors import AltgridError
 from altgrid.sources.ingest import ingest_source, ingest_sources
-from tests.sources.gridded import GRID, dated, ingested, months, whole, write_tiff
+from tests.sources.gridded import GRID, LAT, LON, dated, ingested, months, whole, write_tiff
 
 TENTHS = {"lon": np.arange(890, 921) / 10, "lat": np.arange(350, 319, -1) / 10}
 
@@ -154,6 +154,26 @@ def test_soilgrids_in_homolosine_without_units_or_nodata(tmp_path):
     layer = ingested(tmp_path, "soc_*.tif", "other", crs="EPSG:152160")
     assert layer.units == "percent" and "Homolosine" in layer.crs
     assert_allclose(np.unique(whole(layer)), [2.5, np.nan])
+
+
+@pytest.mark.parametrize("has_time_dimension", [False, True])
+def test_monthly_tpmfd_is_dated_by_its_names(tmp_path, has_time_dimension):
+    for year, month in months(2000, 2001):
+        number = 12 * (year - 2000) + month
+        for name, units, value in (("prcp", "mm/h", number / 100), ("temp", "K", 260 + number)):
+            cells = xr.DataArray(float(value), [("latitude", LAT), ("longitude", LON)])
+            cells = cells.expand_dims("time") if has_time_dimension else cells
+            path = tmp_path / f"tpmfd_{name}_m_{year}{month:02}.nc"
+            cells.assign_attrs(units=units).rename(name).to_netcdf(path)
+    numbers = np.arange(1, 25)
+    for name, quantity, expected in (
+        ("prcp", "precipitation", 24 * numbers / 100),
+        ("temp", "temperature", numbers - 13.15),
+    ):
+        layer = ingested(tmp_path, f"tpmfd_{name}_m_*.nc", quantity)
+        assert (layer.cadence, layer.provenance["provider"]) == ("monthly", "tpmfd")
+        layer.require(months(2000, 2001))
+        assert_allclose(whole(layer)[:, :, 0, 0].ravel(), expected, atol=1e-4)
 
 
 def test_cmfd_versions_never_mix(tmp_path):

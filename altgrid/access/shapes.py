@@ -33,13 +33,12 @@ def named_shapes(
         f"{kind} {number}" if pd.isna(name) or name == "" else str(name)
         for number, name in enumerate(given, 1)
     ]
-    west, south, east, north = grid.bounds
-    middle = (west + east) / 2
-    turns = np.round((shapely.bounds(shapes)[:, ::2].mean(axis=1) - middle) / 360)
+    middles = shapely.bounds(shapes)[:, ::2].mean(axis=1)
+    turns = np.round((middles - grid.own_longitude(middles)) / 360)
     for turn in np.unique(turns[turns != 0]):
         shift = np.array([360 * turn, 0])
         shapes[turns == turn] = shapely.transform(shapes[turns == turn], lambda xy, s=shift: xy - s)
-    if not shapely.intersects(shapes, shapely.box(west, south, east, north)).any():
+    if not shapely.intersects(shapes, shapely.box(*grid.bounds)).any():
         raise AltgridError(
             f"No {kind} of {path} touches the product, which covers {describe_bounds(grid)}. "
             "Check the file's coordinate system."

@@ -46,9 +46,14 @@ def _sum(tiles: list[Window], work: Callable[[Window], Any]) -> Any:
     return reduce(add, map(work, tiles))
 
 
+def stride_for(cells: int, most_pixels: int) -> int:
+    """Every which row and column to keep, to be left with about `most_pixels` at most."""
+    return int(np.ceil(np.sqrt(cells / most_pixels)))
+
+
 def overview(client: Client, dataset: xr.Dataset, most_pixels: int, label: str) -> xr.Dataset:
     """Every nth row and column, in memory. A tile whose first variable is all NaN is left blank."""
-    stride = int(np.ceil(np.sqrt(dataset.sizes["lat"] * dataset.sizes["lon"] / most_pixels)))
+    stride = stride_for(dataset.sizes["lat"] * dataset.sizes["lon"], most_pixels)
     thinned = dataset.isel(lat=slice(None, None, stride), lon=slice(None, None, stride))
     arrays = {
         name: np.full(array.shape, np.nan if array.dtype.kind == "f" else 0, array.dtype)

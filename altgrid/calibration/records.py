@@ -15,8 +15,8 @@ from altgrid.files import Location, locate
 from altgrid.grid import Grid
 from altgrid.progress import progress
 from altgrid.sources import cma
+from altgrid.sources.steps import days_in
 from altgrid.sources.tables import read_station_table
-from altgrid.sources.tables.readers import days_in
 
 log = logging.getLogger(__name__)
 

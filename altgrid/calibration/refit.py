@@ -12,7 +12,7 @@ from altgrid.calibration.records import StationRecords
 from altgrid.config.run import Correction
 from altgrid.config.tables import Stations
 from altgrid.errors import AltgridError
-from altgrid.sources.tables.readers import days_in
+from altgrid.sources.steps import days_in
 from altgrid.years import describe_years
 
 FEWEST_STATIONS = 3

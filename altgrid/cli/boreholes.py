@@ -1,12 +1,8 @@
 """The command for panels of boreholes."""
 
-from typing import Annotated, Any
-
-from cyclopts import Parameter
-
 import altgrid
-
-Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+from altgrid.cli.options import Names, Switch, described
+from altgrid.labels import SYNTHETIC
 
 
 def panel(
@@ -34,7 +30,7 @@ def panel(
     temperature_units: str | None = None,
     precipitation_variable: str | None = None,
     precipitation_units: str | None = None,
-    synthetic: Annotated[bool, Parameter(negative="")] = False,
+    synthetic: Switch = False,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> None:
@@ -95,18 +91,10 @@ def panel(
     scheduler
         The address of a Dask scheduler to run the permutations and learners on.
     """
-    from pydantic import ValidationError
-
     from altgrid.config.inputs import Raster
     from altgrid.config.tables import Table
     from altgrid.corridor.findings import findings
     from altgrid.files import locate
-
-    def described(kind: type, path: str | None, **keys: str | None) -> Any:
-        try:
-            return None if path is None else kind(path=path, **keys)
-        except ValidationError as error:
-            raise altgrid.AltgridError(f"{path}: {error.errors()[0]['msg']}") from error
 
     study = altgrid.panel(
         described(Table, observations, units=units, sheet=sheet, sites=sites, encoding=encoding),
@@ -131,7 +119,7 @@ def panel(
         scheduler=scheduler,
     )
     if study.summary["synthetic"]:
-        print("SYNTHETIC DATA: no claim about real ground.")
+        print(f"{SYNTHETIC}.")
     print(*findings(study.summary), sep="\n")
     if "estimates" in study.tables:
         print(f"estimates.csv has {len(study.tables['estimates'])} end-of-season estimates.")

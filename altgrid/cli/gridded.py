@@ -2,6 +2,7 @@
 
 import altgrid
 from altgrid.errors import AltgridError
+from altgrid.labels import SYNTHETIC
 
 
 def demo(*, out: str = "altgrid-demo", workers: int | None = None) -> None:
@@ -15,7 +16,7 @@ def demo(*, out: str = "altgrid-demo", workers: int | None = None) -> None:
         How many worker processes to start.
     """
     report = altgrid.demo(out, workers=workers)
-    print(f"Open {report} in a browser. It shows SYNTHETIC DATA: no claim about real ground.")
+    print(f"Open {report} in a browser. It shows {SYNTHETIC}.")
 
 
 def ingest(run_file: str, *, out: str) -> None:
@@ -46,7 +47,7 @@ def check(run_file: str, *, out: str) -> None:
     """
     checked = altgrid.check(run_file, out)
     if checked.synthetic:
-        print("SYNTHETIC DATA: no claim about real ground")
+        print(SYNTHETIC)
     if not checked.inputs.empty:
         table = checked.inputs.rename(columns={"missing_percent": "missing %"})
         print(table.replace("", "-").to_string(index=False, float_format="{:.4g}".format))

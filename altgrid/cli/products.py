@@ -5,8 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import altgrid
-
-Switch = Annotated[bool, Parameter(negative=())]
+from altgrid.cli.options import Names, Switch, described
 
 
 def trends(
@@ -121,19 +120,11 @@ def sample(
     overwrite
         Replace files that exist.
     """
-    from pydantic import ValidationError
-
     from altgrid.config.tables import Table
     from altgrid.sources.tables import csv_text
     from altgrid.workflow.sample import for_export
 
-    try:
-        at, along = (
-            None if path is None else Table(path=path, sheet=sheet, encoding=encoding)
-            for path in (points, route)
-        )
-    except ValidationError as error:
-        raise altgrid.AltgridError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    at, along = (described(Table, path, sheet=sheet, encoding=encoding) for path in (points, route))
     result = altgrid.sample(
         product, at, route=along, years=years, buffer=buffer, step=step, depth=depth, name=name,
         layer=layer, out=out, overwrite=overwrite,
@@ -150,7 +141,7 @@ def export(
     out: str | None = None,
     format: str | None = None,
     years: str | None = None,
-    variables: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    variables: Names = None,
     bounds: Annotated[
         tuple[float, float, float, float] | None, Parameter(allow_leading_hyphen=True)
     ] = None,

@@ -4,6 +4,7 @@ import json
 from typing import Any, Literal
 
 import altgrid
+from altgrid.cli.options import described
 
 
 def fetch(
@@ -67,13 +68,15 @@ def calibrate(
     min_elevation
         Leave out those lower than this, in m.
     """
+    from altgrid.config.tables import Stations
+
     options = {"units": units, "encoding": encoding, "min_elevation": min_elevation}
     keys = {key: value for key, value in options.items() if value is not None}
     if keys and stations is None:
         raise altgrid.AltgridError(
             f"{', '.join(keys)} describes --stations. Add that, or put it in the run file."
         )
-    trial = _trial(stations, keys) if stations else None
+    trial = described(Stations, stations, **keys)
     for summary in altgrid.calibrate(run_file, out, stations=trial, section=section).values():
         _show(summary)
         if not summary["improved"]:
@@ -87,17 +90,6 @@ def calibrate(
             )
             print(f"This was a trial. To use it, add this under [{section}] in the run file:")
             print(f"  stations = {{ {pairs} }}")
-
-
-def _trial(path: str, keys: dict[str, Any]) -> Any:
-    from pydantic import ValidationError
-
-    from altgrid.config.tables import Stations
-
-    try:
-        return Stations(path=path, **keys)
-    except ValidationError as error:
-        raise altgrid.AltgridError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
 
 def _show(summary: dict[str, Any]) -> None:

@@ -13,8 +13,8 @@ from altgrid.config.tables import Table
 from altgrid.corridor.records import Records, arrange, site_attributes, site_key
 from altgrid.errors import AltgridError
 from altgrid.files import PathLike, locate
+from altgrid.sources.steps import days_in
 from altgrid.sources.tables import Rows, read_panel, read_site_climate
-from altgrid.sources.tables.readers import days_in
 
 Tabular: TypeAlias = Table | PathLike | pd.DataFrame
 Gridded: TypeAlias = Raster | PathLike

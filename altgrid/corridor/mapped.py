@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from altgrid.corridor.arrays import Floats
 from altgrid.corridor.records import Records, site_key
-from altgrid.grid import EARTH_RADIUS_KM
+from altgrid.model.sphere import to_space
 
 NEAR_KM = 1.0  # A training observation this close shares the site's cell or the next.
 HELD_OUT = "Held out in the map's own validation"
@@ -20,17 +19,11 @@ def training_sites(sites: pd.DataFrame, training: pd.DataFrame | None) -> pd.Dat
         return pd.DataFrame({"in_training": False, "nearest_training_km": np.nan}, sites.index)
     distance = pd.Series(np.nan, sites.index)
     located = sites.dropna(subset=["lat", "lon"])
-    distance[located.index] = KDTree(_in_space(training)).query(_in_space(located))[0]
+    trained = KDTree(to_space(training["lat"], training["lon"]))
+    distance[located.index] = trained.query(to_space(located["lat"], located["lon"]))[0]
     named = site_key(sites.index).isin(site_key(training["site"]))
     return pd.DataFrame(
         {"in_training": named | (distance <= NEAR_KM), "nearest_training_km": distance}
-    )
-
-
-def _in_space(places: pd.DataFrame) -> Floats:
-    lat, lon = np.radians(places[["lat", "lon"]].to_numpy(float).T)
-    return EARTH_RADIUS_KM * np.column_stack(
-        [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
     )
 
 

@@ -5,6 +5,7 @@ from io import BytesIO
 from matplotlib.figure import Figure
 
 from altgrid.files import Location, write_bytes
+from altgrid.labels import SYNTHETIC
 
 # Okabe and Ito's colours, which stay distinct with colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = (
@@ -16,7 +17,7 @@ def new_figure(width: float = 7.2, height: float = 4.0, *, synthetic: bool = Fal
     """A figure in inches, free of pyplot's global state. Synthetic data is labelled on it."""
     figure = Figure(figsize=(width, height), layout="constrained")
     if synthetic:
-        figure.suptitle("SYNTHETIC DATA: no claim about real ground", color=RED, weight="bold")
+        figure.suptitle(SYNTHETIC, color=RED, weight="bold")
     return figure
 
 

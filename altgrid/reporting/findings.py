@@ -1,11 +1,23 @@
-"""The contents of trends.json in words, for the terminal and the report."""
+"""A product's trends in words, for the terminal and the report."""
 
 from typing import Any
 
 from altgrid.change.breaks import FEWEST_YEARS_FOR_BREAK
+from altgrid.labels import SYNTHETIC
 from altgrid.years import describe_years
 
 Summary = dict[str, Any]
+
+
+def fading(model: dict | None) -> str:
+    """The pattern that the default recipe itself puts into a map of trends."""
+    if not model or model["recipe"] != "default":
+        return ""
+    return (
+        "The learnt response to past summers fades to plain Stefan with distance from the "
+        "observations, so the trend is stronger near them by construction. That pattern is no "
+        "finding."
+    )
 
 
 def interval(trend: dict) -> str:
@@ -96,6 +108,6 @@ def caution(summary: Summary) -> str:
 
 
 def all_findings(summary: Summary) -> list[str]:
-    label = ["SYNTHETIC DATA: no claim about real ground."] if summary["synthetic"] else []
+    label = [f"{SYNTHETIC}."] if summary["synthetic"] else []
     parts = (level, overall_trend, break_found, sliding_test, significant_area, permafrost_area)
     return label + [text for part in (*parts, caution) if (text := part(summary))]

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from altgrid.files import Location, write_bytes
+from altgrid.labels import SYNTHETIC
 
 WIDEST_PICTURE = 1600  # pixels: sharp at the page's width
 
@@ -28,7 +29,7 @@ _DOCUMENT = Markup("""<!doctype html>
 {blocks}
 </main></body></html>
 """)
-_BANNER = Markup('<p class="synthetic">SYNTHETIC DATA: no claim about real ground</p>')
+_BANNER = Markup('<p class="synthetic">{}</p>').format(SYNTHETIC)
 
 
 def asset(name: str) -> Markup:

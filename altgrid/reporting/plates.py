@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from textwrap import fill
 
 import numpy as np
 import xarray as xr
@@ -16,7 +17,7 @@ from altgrid.change.store import Trend
 from altgrid.grid import Grid
 from altgrid.reporting import charts, maps, viewer
 from altgrid.reporting.figure import BLUE, ORANGE, RED
-from altgrid.reporting.findings import Summary
+from altgrid.reporting.findings import Summary, fading
 from altgrid.status import Status
 from altgrid.years import describe_years
 
@@ -92,7 +93,9 @@ def draw(product: Product, views: Views, summary: Summary | None) -> Iterator[tu
     yield "mean", basemap.shaded(trends["mean"], f"{kind} active-layer thickness, mean of {years}")
     slope, title = 100 * trends.sen_slope.values, f"{kind} trend, {years}"
     scale = maps.CHANGE_COLOURS, maps.colour_limits(slope, symmetric=True)
-    yield "trend", basemap.shaded(slope, title, "Sen's slope (cm a year)", *scale)
+    trend = basemap.shaded(slope, title, "Sen's slope (cm a year)", *scale)
+    trend.axes[0].set_xlabel(fill(fading(product.model), 105), fontsize=7)  # It is saved alone too.
+    yield "trend", trend
     yield "significance", basemap.classed(trends.trend, f"Significant trends, {years}", _TRENDS)
     if trends.change_year.notnull().any():
         title = f"Year of change, {years} (blank: none found)"

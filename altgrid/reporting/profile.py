@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from altgrid.access.profile import Profile
+from altgrid.change.profile import Profile
 from altgrid.reporting.figure import BLUE, GREY, ORANGE, RED, new_figure
 from altgrid.reporting.lettering import lettered
 

@@ -119,7 +119,7 @@ class Report:
         page.text(f"{findings.level(summary)} {findings.significant_area(summary)}")
         self._figure(page, "mean", "Mean thickness")
         caption = "The median slope between all pairs of a cell's years. Red is thickening."
-        self._figure(page, "trend", "Trend", caption)
+        self._figure(page, "trend", "Trend", f"{caption} {findings.fading(self.product.model)}")
         with page.folded("Where the trend is significant, and when each cell changed"):
             caption = "Mann-Kendall tests, corrected for ties and autocorrelation."
             self._figure(page, "significance", "Significance", caption)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from altgrid.errors import AltgridError
 from altgrid.files import Location
 from altgrid.grid import Grid
+from altgrid.sources.limits import WETTEST_DAY
 from altgrid.sources.tables import Rows
 from altgrid.sources.tables.sheets import read_content
 
@@ -41,7 +42,7 @@ def read_cma(path: Location, grid: Grid | None = None) -> Rows:
     value = _millimetres(code) if is_rain else code / 10
 
     reason = np.full(len(table), "", object)
-    reason[np.abs(value) > (2000 if is_rain else 90)] = "beyond the instrument's scale"
+    reason[np.abs(value) > (WETTEST_DAY if is_rain else 90)] = "beyond the instrument's scale"
     for number, meaning in _BAD_FLAGS.items():
         reason[flag == number] = meaning
     reason[np.isin(code, _MISSING)] = "no value"

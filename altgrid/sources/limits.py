@@ -8,7 +8,8 @@ from altgrid.config.inputs import Cadence, Source
 # A little beyond the records, in canonical units.
 _TEMPERATURE = (-100.0, 90.0)
 _HEIGHT = (-11_000.0, 9_000.0)
-_MOST_RAIN = {"daily": 2000.0, "monthly": 330.0, "normal": 330.0, "annual": 80.0, "static": 80.0}
+WETTEST_DAY = 2000
+_MOST_RAIN = {"daily": WETTEST_DAY, "monthly": 330, "normal": 330, "annual": 80, "static": 80}
 _PACKING_NOISE = -0.01  # mm/day of rain, which is taken as none
 _HUGE = 1e19
 _USUAL_FILLS = np.array(

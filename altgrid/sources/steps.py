@@ -8,7 +8,7 @@ import calendar
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from altgrid.config.inputs import Cadence
 
@@ -56,6 +56,14 @@ def days_at(places: NDArray[np.int64], cadence: Cadence) -> NDArray[np.float32]:
         return step_days(range(2000, 2004), cadence).mean(axis=0)[steps]
     span = range(years.min(), years.max() + 1)
     return step_days(span, cadence)[years - span.start, steps]
+
+
+def days_in(year: ArrayLike, month: ArrayLike) -> NDArray[np.int64]:
+    """The length of each month, or of the year where the month is 0."""
+    year, month = np.asarray(year, int), np.asarray(month, int)
+    start = (year - 1970) * 12 + np.maximum(month - 1, 0)
+    edges = np.array([start, start + np.where(month == 0, 12, 1)], "datetime64[M]")
+    return np.diff(edges.astype("datetime64[D]"), axis=0)[0].astype(int)
 
 
 def steps_of_month(month: int, cadence: Cadence) -> slice:

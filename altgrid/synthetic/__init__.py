@@ -10,7 +10,7 @@ from altgrid.synthetic.climate import write_era5_land, write_terraclimate
 from altgrid.synthetic.maps import write_maps, write_soilgrids
 from altgrid.synthetic.observations import write_observations
 from altgrid.synthetic.run_file import run_file_text
-from altgrid.synthetic.world import Bounds, World
+from altgrid.synthetic.world import LABEL, Bounds, World
 from altgrid.years import Years, parse_years
 
 DEMO_BOUNDS = (90.0, 33.0, 94.0, 36.0)
@@ -33,7 +33,7 @@ def write_inputs(
     root, span = own_folder(locate(folder)), parse_years(years)
     run_file, label = root / "altgrid.toml", root / "README.txt"
     description = (
-        "SYNTHETIC DATA made by altgrid: no claim about real ground.\n"
+        f"{LABEL}.\n"
         f"bounds {list(map(float, bounds))}, years {span[0]}-{span[-1]}, "
         f"{sites} sites, seed {seed}\n"
     )

@@ -132,7 +132,7 @@ def _fit(
     folder: Location,
     stem: str,
 ) -> dict[str, Any]:
-    from altgrid.calibration.figure import calibration_figure  # Matplotlib is slow to import.
+    from altgrid.reporting.calibration import calibration_figure  # Matplotlib loads slowly.
     from altgrid.reporting.figure import save_figure
 
     correction = run.corrections[section]
@@ -155,7 +155,8 @@ def _fit(
     synthetic = run.product.synthetic or any(
         layers[name].provenance.get("synthetic") for name in correction.terms
     )
-    write_csv(result.scored.round(4), folder / f"{stem}.csv")
+    scored = result.scored.round(4)
+    write_csv(scored.assign(synthetic=True) if synthetic else scored, folder / f"{stem}.csv")
     save_figure(calibration_figure(result, synthetic=synthetic), folder / f"{stem}.png")
     summary = result.summary
     return {

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from functools import partial
 
 from altgrid import __version__
 from altgrid.access.product import Product
@@ -9,8 +10,9 @@ from altgrid.change import store
 from altgrid.change.cells import FEWEST_YEARS
 from altgrid.engine.cluster import connect
 from altgrid.engine.lock import exclusive
+from altgrid.errors import AltgridError
 from altgrid.files import Location, PathLike, digest, read_json, write_bytes, write_json
-from altgrid.ownership import claim, is_ours, own_folder, remove
+from altgrid.ownership import OWNER_MARK, claim, is_ours, own_folder, remove
 from altgrid.reporting import maps, plates
 from altgrid.reporting.figure import png
 from altgrid.reporting.report import Report
@@ -39,12 +41,13 @@ def report(
     folder = opened.output_folder(out)
     path, record = folder / "report.html", folder / "figures" / "index.json"
     with exclusive(folder):
-        claim(path, _SIGNATURE)
+        _claim_report(path, record.parent)
         figures = own_folder(record.parent)
         studies = [read_study(opened, name) for name in ("validation", "explanation")]
         parts = [part for study in studies for item in study for part in item]
+        shown = partial(digest, __version__, opened.identity, *parts)
         summary = store.saved_summary(opened, folder)
-        if _is_current(record, digest(__version__, opened.identity, summary, *parts), path):
+        if _is_current(record, shown(summary), path):
             log.info("%s is up to date", path)
             return path
 
@@ -68,13 +71,19 @@ def report(
             else:
                 remove(figures / f"{name}.png")
         page.write(path)
-        contents = digest(__version__, opened.identity, summary, *parts)
         write_json(
             record,
-            {"format_version": FORMAT_VERSION, "contents": contents, "figures": list(images)},
+            {"format_version": FORMAT_VERSION, "contents": shown(summary), "figures": list(images)},
         )
     log.info("Wrote %s, and its figures in %s", path, figures)
     return path
+
+
+def _claim_report(path: Location, figures: Location) -> None:
+    claim(path, _SIGNATURE)
+    # The panel study's report has the same name and signature, in a folder of its own.
+    if path.exists() and (path.parent / OWNER_MARK).exists() and not figures.exists():
+        raise AltgridError(f"{path} is the report of another study. Choose another --out.")
 
 
 def _is_current(record: Location, contents: str, path: Location) -> bool:

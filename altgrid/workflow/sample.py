@@ -11,9 +11,9 @@ import shapely
 
 from altgrid.access.points import check_size, series_table, values_at
 from altgrid.access.product import Product
-from altgrid.access.profile import Profile, profile
 from altgrid.access.route import Route
 from altgrid.access.shapes import LINES, POINTS, describe_bounds, named_shapes
+from altgrid.change.profile import Profile, profile
 from altgrid.config.tables import Table
 from altgrid.errors import AltgridError, suggestion
 from altgrid.files import PathLike, locate

@@ -102,6 +102,13 @@ def test_the_longer_side_of_the_change_sets_the_level(truth, tmp_path):
     assert list(summary["sensor_steps"].values()) == pytest.approx([2, 2], abs=1e-4)
 
 
+def test_the_table_of_a_synthetic_run_says_so(truth, tmp_path):
+    (tmp_path / "run.toml").write_text(RUN + "[product]\nsynthetic = true\n")
+    tried(tmp_path, saved(truth, tmp_path, "month", "gst_c"))
+    table = pd.read_csv(tmp_path / "out/calibration/surface_temperature-trial.csv")
+    assert table["synthetic"].all()
+
+
 def test_a_station_is_scored_by_the_others(truth, tmp_path):
     truth["gst_c"] += 3 * (truth["station"] == 50002)
     summary = tried(tmp_path, saved(truth, tmp_path, "month", "gst_c"))

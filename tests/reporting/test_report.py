@@ -8,8 +8,10 @@ from selenium.webdriver.common.keys import Keys
 
 import altgrid
 from altgrid.engine.cluster import connect
-from altgrid.reporting import maps, plates, viewer
+from altgrid.ownership import own_folder
+from altgrid.reporting import findings, maps, plates, viewer
 from altgrid.reporting.figure import new_figure, save_figure
+from altgrid.reporting.page import Page
 from tests.access.made_up import GRID, MODEL_ID, arrays, publish
 
 VALUES = arrays()
@@ -108,6 +110,11 @@ def test_held_out_scores_lead_and_another_models_study_is_left_out(report):
     assert saved == set(plates.NAMES) - {"zones"}
 
 
+def test_the_trend_map_owns_up_to_the_default_recipes_pattern(report):
+    assert "stronger near them by construction" in report.read_text()
+    assert findings.fading({"recipe": "paper"}) == findings.fading(None) == ""
+
+
 def test_an_unchanged_report_is_kept_and_another_edition_leaves_nothing_stale(report, tmp_path):
     out = shutil.copytree(report.parent, tmp_path / "out", symlinks=True)
     written = (out / "report.html").stat().st_mtime_ns
@@ -140,3 +147,10 @@ def test_the_users_own_report_is_left_alone(report, tmp_path):
     with pytest.raises(altgrid.AltgridError, match="left alone"):
         altgrid.report(report.parent, out=tmp_path)
     assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_a_panel_studys_report_is_left_alone(report, tmp_path):
+    Page("Boreholes").write(own_folder(tmp_path) / "report.html")
+    with pytest.raises(altgrid.AltgridError, match="another study"):
+        altgrid.report(report.parent, out=tmp_path)
+    assert "<h1>Boreholes</h1>" in (tmp_path / "report.html").read_text()

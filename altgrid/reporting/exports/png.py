@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from rasterio.windows import Window as RasterWindow
 
-from altgrid.access.tiles import Window
+from altgrid.access.tiles import Window, stride_for
 from altgrid.reporting import maps
 from altgrid.reporting.exports.selection import Band, Selection
 from altgrid.reporting.figure import save_figure
@@ -57,7 +57,7 @@ def write_png(selection: Selection, band: Band, limits: tuple[float, float], pat
             pixels = np.nan_to_num(np.rint((values - low) * steps / (high - low)), nan=EMPTY)
             image.write(pixels.astype(np.uint8), 1, window=RasterWindow.from_slices(*window))
 
-    stride = int(np.ceil(np.sqrt(grid.rows * grid.columns / maps.MOST_PIXELS)))
+    stride = stride_for(grid.rows * grid.columns, maps.MOST_PIXELS)
     thinned = Window(slice(None, None, stride), slice(None, None, stride))
     status = selection.read(Band("status", -1 if band.time is None else band.time, ""), thinned)
     basemap = maps.Basemap(

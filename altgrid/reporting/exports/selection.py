@@ -43,7 +43,8 @@ class Selection:
         if not (west < east and -90 <= south < north <= 90 and east - west <= 360):
             raise AltgridError(f"The bounds {bounds} must be west, south, east, north, in degrees.")
         grid = self.grid
-        shift = 360 * round((west + east - grid.bounds[0] - grid.bounds[2]) / 720)
+        middle = (west + east) / 2
+        shift = round(middle - float(grid.own_longitude(middle)))
         offsets = [
             (grid.north - north, grid.north - south),
             (west - shift - grid.west, east - shift - grid.west),

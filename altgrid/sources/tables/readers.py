@@ -8,13 +8,14 @@ from altgrid.config.tables import Table
 from altgrid.errors import AltgridError
 from altgrid.files import PathLike
 from altgrid.grid import Grid
+from altgrid.sources.limits import WETTEST_DAY
+from altgrid.sources.steps import days_in
 from altgrid.sources.tables.layout import Kind
 from altgrid.sources.tables.names import DAILY_RATES
 from altgrid.sources.tables.opening import ATTRIBUTES, OpenTable
 from altgrid.sources.tables.records import Records, Rows
 
 THINNEST_USUAL_ALT = 0.1  # m. The thinnest in the CALM network is 0.23.
-WETTEST_DAY = 2000  # mm
 # CALM's Fenghuo Shan. Other surveys of the mountain are all near 92.9°E.
 MISPLACED_SITE, MISPLACED_LON = "CN2", 97.867
 
@@ -103,14 +104,6 @@ def read_station_table(table: Table | PathLike, role: str, grid: Grid | None = N
     frame = frame.assign(**{n: records.attribute(n) for n in ("ddt", "ddf") if n in records})
     records.drop_repeats(frame, ["site", "year", "month", "day"], ["value"])
     return records.rows(frame)
-
-
-def days_in(year: pd.Series, month: pd.Series) -> NDArray[np.int64]:
-    """The length of each month, or of the year where the month is 0."""
-    january = (year.to_numpy(int) - 1970) * 12
-    start = january + np.maximum(month.to_numpy(int) - 1, 0)
-    edges = np.array([start, start + np.where(month == 0, 12, 1)], "datetime64[M]")
-    return np.diff(edges.astype("datetime64[D]"), axis=0)[0].astype(int)
 
 
 def _days_in_rate(records: Records, frame: pd.DataFrame) -> NDArray | int:

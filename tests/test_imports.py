@@ -1,0 +1,48 @@
+"""Imports point one way."""
+
+import ast
+from pathlib import Path
+
+import altgrid
+
+# Each part may import only from the lines below its own.
+LAYERS = """
+__main__
+cli
+workflow
+assessment corridor synthetic
+reporting
+change
+access
+engine
+model calibration
+forcing
+sources
+config
+physics
+__init__ ownership
+files years grid progress status labels
+errors
+"""
+DEPTH = {part: n for n, line in enumerate(LAYERS.splitlines()) for part in line.split()}
+UPWARD = {("model/held_out.py", "engine")}  # It waits for its folds with `engine.cluster.gather`.
+
+
+def imported_parts(file):
+    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for name in node.names:
+                package, part, *_ = f"{start}{name.name}.".split(".")
+                if package == "altgrid" and part in DEPTH:
+                    yield part
+
+
+def test_no_part_imports_from_beside_or_above_itself():
+    root, upward = Path(altgrid.__file__).parent, set()
+    for file in root.rglob("*.py"):
+        name = file.relative_to(root)
+        own = name.parts[0].removesuffix(".py")
+        others = set(imported_parts(file)) - {own}
+        upward |= {(name.as_posix(), part) for part in others if DEPTH[part] <= DEPTH[own]}
+    assert upward <= UPWARD

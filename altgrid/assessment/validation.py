@@ -42,7 +42,7 @@ class Validation:
             "block": f"squares of {options.block_degrees:g}° are held out"
             + buffer * bool(options.buffer_km),
             "site": "whole sites are held out",
-            "forward": "later years are predicted from earlier ones, mostly at measured sites",
+            "forward": "later years are predicted from earlier ones, at old sites and new",
             "random": "rows are held out, so one borehole's years fall on both sides and flatter",
         }
         schemes = " ".join(f"{scheme.title()}: {meanings[scheme]}." for scheme in self._own)
@@ -78,7 +78,7 @@ class Validation:
         )
         study.add("coverage", table, "Coverage of the interval", caption)
         parts = table[table["scheme"] == table["scheme"][0]]
-        figure = draw.coverage(study.new_figure(7.6, 1.3 + 0.3 * len(parts)), parts)
+        figure = draw.coverage(study.new_figure(7.6, 1.6 + 0.3 * len(parts)), parts)
         caption = f"{self._subject} A part with few sites can miss 90 % by chance."
         study.add("coverage", figure, "Coverage by region and applicability", caption)
         if flagged is not None:
@@ -135,16 +135,18 @@ class Validation:
         blends = dict.fromkeys(name for _, name in self.held_out if " + " in name)
         names = [*TREE_LEARNERS, *blends, "linear", "plain_stefan", *_COMPARED]
         folds = summaries.fold_scores(self.held_out, names)
-        table = summaries.spread(folds)
+        pooled = summaries.scores(self.held_out, names)[["scheme", "predictor", "site_rmse"]]
+        table = pooled.merge(summaries.spread(folds))
         absent = f" Not installed: {', '.join(missing)}." * bool(missing)
         caption = (
             "Means and standard deviations over the folds, as the paper scores. Learners have "
             "their libraries' defaults, and blends equal weights. The best three were chosen by "
-            f"RMSE on the {easiest} folds themselves, which favours their blends there. A fold of "
-            f"few places has little variance to explain, so its R² can be far below zero.{absent}"
+            f"RMSE on the {easiest} folds themselves, which favours their blends there. Folds of "
+            "places differ much in size, so compare schemes by the site RMSE of all folds "
+            f"together, and not by these means.{absent}"
         )
         figure = draw.learners(study.new_figure(10.0, 5.8), table)
-        study.add("learners", figure, "Learners and blends", f"{caption} R² is cut off at −3.")
+        study.add("learners", figure, "Learners and blends", f"{caption} No R² below −3 is shown.")
         study.add("learners", table, "Learners and blends", caption)
         caption = (
             "The paper's recipe with and without Stefan's depth among its features. With one soil "

@@ -15,7 +15,7 @@ SCHEME_TITLES = {
     "random": "Random rows",
     "training": "Training data",
 }
-_SCHEME_COLOURS = dict(zip(SCHEME_TITLES, (RED, BLUE, GREEN, ORANGE, GREY), strict=True))
+_SCHEME_COLOURS = dict(zip(SCHEME_TITLES, (RED, ORANGE, GREEN, BLUE, GREY), strict=True))
 _PREDICTORS = {
     "default": ("Default recipe", BLUE),
     "paper": ("The paper's recipe", ORANGE),
@@ -60,8 +60,10 @@ def coverage(figure: Figure, table: pd.DataFrame) -> Figure:
     share, width = figure.subplots(1, 2, sharey=True)
     labels = [f"{row.part} ({row.sites})" for row in table.itertuples()]
     share.axvline(100 * LEVEL, color=GREY, linewidth=0.8)
-    share.plot(100 * table["site_coverage"], labels, "o", color=BLUE, clip_on=False)
-    share.set(xlabel="Site-weighted coverage (%)", xlim=(0, 100), ylabel="Part (sites)")
+    share.plot(100 * table["site_coverage"], labels, "o", color=BLUE, label="Sites")
+    share.plot(100 * table["coverage"], labels, "x", color=RED, label="Observations")
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    share.set(xlabel="Coverage (%)", xlim=(-2, 103), ylabel="Part (sites)")
     width.barh(labels, table["width"], 0.6, color=BLUE)
     width.set_xlabel("Mean width (m)")
     share.invert_yaxis()
@@ -96,7 +98,7 @@ def bootstrap(figure: Figure, draws: dict[str, pd.DataFrame]) -> Figure:
             counts, edges = np.histogram(values.clip(*values.quantile([0.001, 0.999])), 30)
             label, colour = SCHEME_TITLES[scheme], _SCHEME_COLOURS[scheme]
             shape = counts / max(counts.max(), 1)
-            ax.stairs(shape, edges, fill=True, alpha=0.5, color=colour, label=label)
+            ax.stairs(shape, edges, linewidth=1.3, color=colour, label=label)
         ax.set(xlabel=_AXES[metric], yticks=[])
     entries = ax.get_legend_handles_labels()
     figure.legend(*entries, loc="outside lower center", ncols=len(draws), frameon=False)
@@ -114,7 +116,7 @@ def learners(figure: Figure, table: pd.DataFrame) -> Figure:
             place = np.arange(len(rows)) + shift
             ax.errorbar(rows[metric], place, xerr=rows[f"{metric}_sd"], fmt="o", lw=1, **style)
         ax.set_xlabel(_AXES[metric])
-    axes[2].set_xlim(max(axes[2].get_xlim()[0], -3), 1)
+    axes[2].set_xlim(max(axes[2].get_xlim()[0], -3), 1.05)
     axes[0].set_yticks(range(len(rows)), rows["predictor"].str.replace("_", " "), size="small")
     axes[0].invert_yaxis()
     entries = axes[0].get_legend_handles_labels()

@@ -20,7 +20,7 @@ from altgrid.errors import AltgridError, TemporaryError
 from tests.object_store import free_ports
 from tests.operations.programs import command, scheduler, separate_cluster, wait_until, worker
 from tests.operations.trials import values
-from tests.worlds import write_run
+from tests.worlds import GRID, write_run
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -165,3 +165,10 @@ def test_a_task_that_kills_every_worker_is_given_up():
         connect(scheduler=address) as client,
     ):
         gather(client, [client.submit(os._exit, 1)], "Testing")
+
+
+def test_a_grid_beyond_the_limit_is_refused_with_its_size(tmp_path):
+    run_file = write_run(tmp_path, grid=GRID | {"cells_per_degree": 20_000})
+    with pytest.raises(AltgridError, match="2,400,000,000 cells"):
+        altgrid.build(run_file, tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -13,6 +13,7 @@ from upath import UPath
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from altgrid import chunking
 from altgrid.errors import DamagedError
 from altgrid.files import Location
 
@@ -40,9 +41,9 @@ class _Chunked(BackendArray):
         spans = [range(part, part + 1) if isinstance(part, int) else part for part in wanted]
         blank = np.nan if self.dtype.kind == "f" else 0  # What an absent chunk stands for.
         values = np.full([len(span) for span in spans], blank, self.dtype)
-        touched = product(*map(_pieces, spans, self.chunk_shape))
+        touched = product(*map(chunking.pieces, spans, self.chunk_shape))
         pieces = [tuple(zip(*piece, strict=True)) for piece in touched]
-        paths = [f"{self.folder.path}/{'.'.join(numbers)}" for numbers, _, _ in pieces]
+        paths = [f"{self.folder.path}/{'.'.join(map(str, numbers))}" for numbers, _, _ in pieces]
         contents = self.folder.fs.cat_ranges(paths, None, None, on_error="return")
         for (_, source, target), path, content in zip(pieces, paths, contents, strict=True):
             if not isinstance(content, FileNotFoundError):
@@ -53,20 +54,9 @@ class _Chunked(BackendArray):
         if isinstance(content, Exception):
             raise content
         try:
-            return np.frombuffer(self.codec.decode(content), self.dtype).reshape(self.chunk_shape)
+            decoded = chunking.decode(self.codec, content)
+            return np.frombuffer(decoded, self.dtype).reshape(self.chunk_shape)
         except (RuntimeError, ValueError) as error:
             raise DamagedError(
                 f"{path} is damaged ({error}). Run altgrid verify, or rerun the step that wrote it."
             ) from error
-
-
-def _pieces(span: range, chunk: int) -> list[tuple[str, slice, slice]]:
-    """Along one axis: each chunk's number, what is wanted of it, and where that goes."""
-    pieces, done = [], 0
-    while done < len(span):
-        number, first = divmod(span[done], chunk)
-        count = min(len(range(first, chunk, span.step)), len(span) - done)
-        source = slice(first, first + count * span.step, span.step)
-        pieces.append((str(number), source, slice(done, done + count)))
-        done += count
-    return pieces

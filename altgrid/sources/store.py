@@ -15,6 +15,7 @@ import numpy as np
 from numcodecs import Blosc
 from numpy.typing import NDArray
 
+from altgrid import chunking
 from altgrid.config.inputs import Cadence
 from altgrid.errors import DamagedError
 from altgrid.files import locate, make_folder, write_bytes, write_json
@@ -67,10 +68,7 @@ class Store:
                 fetched = folder.fs.cat([f"{folder.path}/{key}" for key in keys])
                 contents = (fetched[f"{folder.path}/{key}"] for key in keys)
             for (time, down, across), content in zip(pieces, contents, strict=True):
-                # Blosc's header holds the stored length; its decoder does not check for less.
-                if int.from_bytes(content[12:16], "little") != len(content) or not content:
-                    raise RuntimeError("a chunk is cut short")
-                _CODEC.decode(content, chunk)
+                chunking.decode(_CODEC, content, chunk)
                 block[time[2], down[2], across[2]] = chunk[time[1], down[1], across[1]]
         except (FileNotFoundError, KeyError, RuntimeError, ValueError) as error:
             raise DamagedError(
@@ -142,15 +140,9 @@ class Store:
 
 
 def _pieces(wanted: range, chunk: int, size: int) -> list[tuple[int, slice, slice]]:
-    """Along one axis: each chunk's number, the part of it wanted, and where that goes."""
-    start, stop = max(wanted.start, 0), min(wanted.stop, size)
-    pieces = []
-    for number in range(start // chunk, -(-stop // chunk)) if start < stop else ():
-        edge = number * chunk
-        low, high = max(start, edge), min(stop, edge + chunk)
-        there = slice(low - wanted.start, high - wanted.start)
-        pieces.append((number, slice(low - edge, high - edge), there))
-    return pieces
+    """Of the part of `wanted` that is stored."""
+    stored = range(max(wanted.start, 0), min(wanted.stop, size))
+    return chunking.pieces(stored, chunk, stored.start - wanted.start)
 
 
 def _array(shape: list[int], chunks: list[int], dtype: str) -> dict:

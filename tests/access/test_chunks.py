@@ -34,3 +34,11 @@ def test_a_damaged_chunk_is_named(tmp_path):
     (product.edition.store / "alt" / "0.0.1").write_bytes(b"not a chunk at all, but text")
     with pytest.raises(DamagedError, match=r"alt/0\.0\.1 is damaged"):
         product.dataset.alt.load()
+
+
+def test_a_chunk_that_lost_its_last_bytes_gives_no_values(tmp_path):
+    product = Product.at(publish(tmp_path, [2020]))
+    chunk = product.edition.store / "alt" / "0.0.1"
+    chunk.write_bytes(chunk.read_bytes()[:-3])
+    with pytest.raises(DamagedError, match="cut short"):
+        product.dataset.alt.load()

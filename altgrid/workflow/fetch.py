@@ -7,6 +7,7 @@ from altgrid.config.run import Run, load_run
 from altgrid.engine.lock import exclusive
 from altgrid.errors import AltgridError, TemporaryError
 from altgrid.files import PathLike
+from altgrid.model.columns import MEMORY_YEARS
 from altgrid.progress import progress
 from altgrid.sources.downloads import ledger
 from altgrid.sources.downloads.plan import Plan, plan_by_hand, plan_rasters, plan_tables
@@ -35,7 +36,7 @@ def fetch(
         _carry_out(plan.requests, failures)
     elif tables:
         log.info("The tables, once fetched, may add their observations' years to this list.")
-    plan_rasters(plan, run, transfer, years_per_request)
+    plan_rasters(plan, run, transfer, years_per_request, _past_summers(run))
     plan_by_hand(plan, run)
     if not dry_run:
         _carry_out(plan.requests[tables:], failures)
@@ -46,6 +47,11 @@ def fetch(
             "Some inputs were not fetched; the rest are kept.\n  " + "\n  ".join(lines)
         )
     return plan
+
+
+def _past_summers(run: Run) -> int:
+    """The default recipe's estimate for a year rests on the summers before it too."""
+    return MEMORY_YEARS - 1 if run.observations and run.model.recipe == "default" else 0
 
 
 def _carry_out(requests: list[Request], failures: dict[str, AltgridError]) -> None:

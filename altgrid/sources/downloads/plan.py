@@ -60,8 +60,11 @@ def plan_tables(plan: Plan, run: Run, transfer: Transfer) -> None:
                 plan.requests.append(published.request_for(table.source, needed, transfer))
 
 
-def plan_rasters(plan: Plan, run: Run, transfer: Transfer, years_per_request: int) -> None:
-    region, run_years = region_of(run.grid), _years(run)
+def plan_rasters(
+    plan: Plan, run: Run, transfer: Transfer, years_per_request: int, past_summers: int
+) -> None:
+    """`past_summers` is how many years before each year the model looks at."""
+    region, run_years = region_of(run.grid), _years(run, past_summers)
     store = DataStore(era5land.DATASET, transfer.tries)
     for source in run.sources.values():
         provider = source.raster.source
@@ -102,16 +105,18 @@ def _every_path(run: Run) -> Iterator[tuple[str, str | None, str]]:
             yield f"{section}.stations", stations.source, stations.path
 
 
-def _years(run: Run) -> list[int]:
+def _years(run: Run, past_summers: int) -> list[int]:
     """Those of the map, and those that training needs for the observations on the grid."""
     years = set(run.needed_years)
+    years.update(range(max(run.years[0] - past_summers, FIRST_YEAR), run.years[0]))
     before = run.degree_days.winter == "before"
     for table in run.observations:
         if "://" in table.path or Path(table.path).exists():
             frame = read_observations(table, run.grid).frame
             frame = frame[run.grid.contains(*run.grid.cell_of(frame["lat"], frame["lon"]))]
             for first, last in frame[["first_year", "last_year"]].drop_duplicates().to_numpy():
-                years.update(range(max(first - before, FIRST_YEAR), last + 1 + (not before)))
+                start = max(first - max(before, past_summers), FIRST_YEAR)
+                years.update(range(start, last + 1 + (not before)))
     return sorted(years)
 
 

@@ -94,7 +94,7 @@ def test_a_dry_run_lists_sizes_and_touches_nothing(run_file, providers, tmp_path
     by_hand = 'rain = { path = "tpmfd/*.nc", source = "tpmfd" }'
     main(["fetch", str(run_file(TMAX, RAIN, SOIL, by_hand, top=BOREHOLES)), "--dry-run"])
     listing = capsys.readouterr().out
-    assert "MB  ERA5-Land tp for 2019-2021" in listing and "for 6 requests" in listing
+    assert "MB  ERA5-Land tp for 2011-2020" in listing and "for 15 requests" in listing
     assert "data.tpdc.ac.cn" in listing and str(tmp_path / "tpmfd") in listing
     assert not providers.log and [path.name for path in tmp_path.iterdir()] == ["run.toml"]
 
@@ -236,8 +236,17 @@ def test_a_wrong_checksum_or_address_leaves_no_file(run_file, providers, workboo
 
 
 def test_years_of_observations_on_the_grid_are_fetched_too(run_file, workbook, tmp_path):
-    altgrid.fetch(run_file(TMAX, top=BOREHOLES))
+    altgrid.fetch(run_file(TMAX, top=BOREHOLES + '\nmodel = { recipe = "paper" }'))
     assert names(tmp_path / "tc") == [f"tmax_{year}.nc" for year in (2016, 2017, 2019, 2020, 2021)]
+
+
+@pytest.mark.parametrize(("year", "wanted"), [(2020, range(2008, 2021)), (2010, range(2001, 2018))])
+def test_the_default_recipe_gets_the_nine_summers_before(
+    run_file, workbook, tmp_path, year, wanted
+):
+    (tmp_path / "boreholes.xlsx").write_bytes(workbook)  # Observed in 2017.
+    plan = altgrid.fetch(run_file(TMAX, years=(year, year), top=BOREHOLES), dry_run=True)
+    assert [file.year for request in plan.requests for file in request.files] == list(wanted)
 
 
 def test_the_real_calm_table(run_file, providers, real_data, tmp_path):

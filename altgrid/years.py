@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from itertools import groupby
-from numbers import Integral
 
 from altgrid.errors import AltgridError
 
@@ -16,7 +15,11 @@ def parse_years(years: Years) -> range:
     """One year, "1990-2000" or (1990, 2000), ends included, as a range."""
     if isinstance(years, range) and years.step == 1 and years:
         years = (years[0], years[-1])
-    text = str(years) if isinstance(years, str | Integral | int) else "-".join(map(str, years))
+    text = (
+        str(years)
+        if isinstance(years, str) or not isinstance(years, Iterable)
+        else "-".join(map(str, years))
+    )
     match = re.fullmatch(r"\s*(\d{4})\s*(?:[-–:]\s*(\d{4})\s*)?", text)
     if not match:
         raise AltgridError(f"Cannot read {years!r} as years. Write 2020 or 1990-2020.")

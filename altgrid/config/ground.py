@@ -93,6 +93,8 @@ class Area(Raster):
     def _one_test(self) -> Self:
         if self.has_threshold and self.values is not None:
             raise ValueError("give either values, or above and below.")
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise ValueError("no value is both above and below these. List two areas instead.")
         if self.is_vector and (self.has_threshold or self.values is not None):
             raise ValueError("above, below and values apply to rasters, not to polygons.")
         return self

@@ -122,8 +122,18 @@ class Run(Section):
     def needed_years(self) -> range:
         """The calendar years that the inputs must touch for the map and its permafrost mask."""
         ends = (*self.grid_section.years, *(self.mask.reference_years or ()))
-        before = self.degree_days.winter == "before"
-        return range(min(ends) - before, max(ends) + 1 + (not before))
+        return self.years_touched(range(min(ends), max(ends) + 1))
+
+    def years_touched(self, years: range) -> range:
+        """The calendar years that the thaws and winters of `years` reach into."""
+        starts = [start for name in ("ddt", "ddf") for start in self.season_starts(name).values()]
+        return range(years.start - (min(starts) < 0), years.stop + (max(starts) > 0))
+
+    def season_starts(self, name: str) -> dict[str, int]:
+        """By hemisphere, where a year's ddt or ddf starts, in months from its January."""
+        _, south, _, north = self.grid.bounds
+        shift = 0 if name == "ddt" else {"before": -6, "after": 6}[self.degree_days.winter]
+        return ({"north": shift} if north > 0 else {}) | ({"south": shift - 6} if south < 0 else {})
 
     @property
     def corrections(self) -> dict[str, Correction]:

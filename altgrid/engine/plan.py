@@ -1,6 +1,7 @@
 """Deciding what a build must compute, from fingerprints of what each year reads."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from altgrid.errors import AltgridError
 from altgrid.files import Location, digest
 from altgrid.forcing.catalogue import Forcing
 from altgrid.forcing.domain import Domain
-from altgrid.model.estimator import Estimator
+from altgrid.model.estimator import Estimator, Read
 from altgrid.years import describe_years
 
 log = logging.getLogger(__name__)
@@ -23,8 +24,13 @@ class Plan:
     manifest: dict[str, Any]
 
 
-def plan_build(out: Location, domain: Domain, estimator: Estimator, years: range | None) -> Plan:
-    """Plan the run file's years, or only `years`. Other years already published are kept."""
+def plan_build(
+    out: Location, domain: Domain, estimator: Estimator, years: range | None, trained_on: Any = None
+) -> Plan:
+    """Plan the run file's years, or only `years`. Other years already published are kept.
+
+    A change of `trained_on` alone makes a new edition, with a new record, of the same chunks.
+    """
     forcing = domain.forcing
     run = forcing.run
     estimator.check(forcing)
@@ -33,22 +39,30 @@ def plan_build(out: Location, domain: Domain, estimator: Estimator, years: range
     keys = {str(year): _year_key(forcing, estimator, year) for year in asked}
 
     tile_size = run.grid_section.tile_size
-    basis = digest(estimator.id, domain.digest(), forcing.digest([], []), tile_size)
+    shared = [forcing.digest(read.features, read.years) for read in estimator.shared_reads]
+    basis = digest(estimator.id, shared, domain.digest(), forcing.digest([], []), tile_size)
     previous = previous_edition(out)
     before: dict[str, str] = previous.manifest["years"] if previous else {}
-    others = [int(year) for year in before if year not in keys]
-    frozen = set()
+    others = {y: _current_key(forcing, estimator, int(y)) for y in before if y not in keys}
     if previous and previous.manifest["basis"] != basis:
-        _allow_fresh_start(previous.manifest, estimator, others, partial=years is not None)
-        previous, before, others = None, {}, []
-    for year in others:
-        current = _current_key(forcing, estimator, year)
-        keys[str(year)] = current if current and years is None else before[str(year)]
-        if keys[str(year)] != current:
-            frozen.add(year)
+        if years and others:
+            raise _would_mix(previous.manifest, estimator, others)
+        if lost := [int(year) for year, key in others.items() if key is None]:
+            log.warning(
+                "The inputs do not reach %s, which stay in editions/%s.zarr only.",
+                describe_years(lost), previous.name,
+            )  # fmt: skip
+        previous, before, others = None, {}, {year: key for year, key in others.items() if key}
+    keys |= {year: key if key and not years else before[year] for year, key in others.items()}
+    frozen = {int(year) for year, key in others.items() if key != keys[year]}
+    if stale := [year for year in frozen if others[str(year)]]:
+        log.warning(
+            "Inputs behind %s have changed, and those years are kept as they were. Build without "
+            "--years to bring them up to date.", describe_years(stale),
+        )  # fmt: skip
 
     keys = dict(sorted(keys.items()))
-    name = digest(basis, keys, run.product.model_dump())
+    name = digest(basis, keys, run.product.model_dump(), trained_on)
     variables = (*estimator.outputs, "status", "degrading")
     job = Job(
         domain=domain,
@@ -65,21 +79,22 @@ def plan_build(out: Location, domain: Domain, estimator: Estimator, years: range
     return Plan(job, manifest | {"shape": run.grid.shape, "tile_size": tile_size})
 
 
-def _reads(forcing: Forcing, estimator: Estimator, year: int) -> list[tuple[list[str], range]]:
-    return [*estimator.reads(forcing, year), (["ttop"], range(year, year + 1))]
+def _reads(forcing: Forcing, estimator: Estimator, year: int) -> list[Read]:
+    return [Read(("ttop",), range(year, year + 1)), *estimator.reads(forcing, year)]
 
 
 def _require(forcing: Forcing, estimator: Estimator, years: range) -> None:
-    needed: dict[tuple[str, ...], set[int]] = {}
-    for year in years:
-        for features, read in _reads(forcing, estimator, year):
-            needed.setdefault(tuple(features), set()).update(read)
-    for names, all_read in needed.items():
-        forcing.require(names, all_read)
+    needed: dict[tuple[tuple[str, ...], str], set[int]] = {}
+    yearly = (read for year in years for read in _reads(forcing, estimator, year))
+    for read in (*yearly, *estimator.shared_reads):
+        needed.setdefault((read.features, read.why), set()).update(read.years)
+    for (features, why), all_years in needed.items():
+        forcing.require(features, all_years, why)
 
 
 def _year_key(forcing: Forcing, estimator: Estimator, year: int) -> str:
-    return digest(*(forcing.digest(*read) for read in _reads(forcing, estimator, year)))
+    reads = _reads(forcing, estimator, year)
+    return digest(*(forcing.digest(read.features, read.years) for read in reads))
 
 
 def _current_key(forcing: Forcing, estimator: Estimator, year: int) -> str | None:
@@ -91,25 +106,16 @@ def _current_key(forcing: Forcing, estimator: Estimator, year: int) -> str | Non
     return _year_key(forcing, estimator, year)
 
 
-def _allow_fresh_start(
-    previous: dict[str, Any], estimator: Estimator, others: list[int], partial: bool
-) -> None:
-    """Years made on another basis cannot share a product with new ones."""
-    if not others:
-        return
-    if not partial:
-        log.warning(
-            "%s are not among the run file's years, and stay in editions/%s.zarr only.",
-            describe_years(others), previous["name"],
-        )  # fmt: skip
-        return
+def _would_mix(
+    previous: dict[str, Any], estimator: Estimator, others: Iterable[str]
+) -> AltgridError:
     if previous["estimator"] != estimator.id:
         cause = "another model"
         remedy = "keep its model with --model DIR"
     else:
-        cause = "another grid, mask, setting or static input"
+        cause = "another grid, mask, setting, static input or reference year"
         remedy = "restore what changed"
-    raise AltgridError(
-        f"The published years {describe_years(others)} were made with {cause}, and a product "
+    return AltgridError(
+        f"The published years {describe_years(map(int, others))} were made with {cause}, and a product "
         f"never mixes two. Build without --years for a whole new edition, or {remedy}."
     )

@@ -123,13 +123,14 @@ def _yearly(
     for span in (run[i : i + stride] for run in spans(years) for i in range(0, len(run), stride)):
         values = _estimate(job.estimator, patch, span)
         encoded = {name: _encode(blanks[name], positions, values[name]) for name in blanks}
-        empty = values["status"] != Status.ESTIMATED
-        gappy = np.unique(np.flatnonzero(empty) // len(span))
-        for index, (year, lost) in enumerate(
-            zip(span, area[mapped][gappy] @ empty[gappy], strict=True)
-        ):
-            by_status = domain_area.copy()
-            by_status[[Status.ESTIMATED, Status.MISSING_PREDICTOR]] += (-lost, lost)
+        # Few cells ever differ from the domain's status, so only they are counted again.
+        gappy = np.unique(np.flatnonzero(values["status"]) // len(span))
+        gappy_area = area[mapped][gappy]
+        for index, year in enumerate(span):
+            by_status = domain_area + np.bincount(
+                values["status"][gappy, index], gappy_area, len(Status)
+            )
+            by_status[Status.ESTIMATED] -= gappy_area.sum()
             yield (
                 str(year),
                 {name: parts[index] for name, parts in encoded.items()},
@@ -140,7 +141,7 @@ def _yearly(
 def _estimate(estimator: Estimator, patch: Patch, years: range) -> dict[str, NDArray]:
     values = estimator.estimate(patch, years)
     empty = np.isnan(values["alt"])
-    values["status"] = empty.view(np.uint8) * np.uint8(Status.MISSING_PREDICTOR)
+    values.setdefault("status", empty.view(np.uint8) * np.uint8(Status.MISSING_PREDICTOR))
     values["degrading"] = (patch.annual("ttop", years) > 0).view(np.uint8)
     shape = (len(patch.rows), len(years))
     return {name: np.broadcast_to(array, shape) for name, array in values.items()}

@@ -1,5 +1,6 @@
 """Which features a run has, in which units, and which input months each one reads."""
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any
 
 from altgrid.config.run import Correction, Run
 from altgrid.errors import AltgridError
-from altgrid.files import digest
+from altgrid.files import digest, locate, read_json
 from altgrid.forcing.monthly import Series
 from altgrid.forcing.terrain import TERRAIN_UNITS
 from altgrid.sources.layer import Layer
@@ -16,12 +17,14 @@ from altgrid.sources.layer import Layer
 COMPUTED_UNITS = {"ddt": "K day", "ddf": "K day", "stefan": "m"} | TERRAIN_UNITS
 _RESERVED = ("ttop", "kudryavtsev", "amplitude", "lat", "lon", "time", "year", "month", "crs")
 _MADE_OF = {
-    "ddt": ("surface_temperature",),
     "amplitude": ("surface_temperature",),
     "stefan": ("ddt",),
     "ttop": ("ddt", "ddf"),
     "kudryavtsev": ("surface_temperature",),
 } | dict.fromkeys(TERRAIN_UNITS, ("elevation",))
+
+WINTERS = "A year needs its thaw and its winter, one of which runs from July to June."
+CUBE_SETTINGS = "altgrid_cube"  # The attribute in which a cube says how it was made.
 
 Month = tuple[int, int]
 
@@ -77,13 +80,11 @@ class Forcing:
         return any(self.layers[name].years for name in self.months_read([feature], [0]))
 
     def first_year(self, feature: str) -> int:
-        """The first year on record that is whole, or 0 if the feature never varies."""
-        layers = [self.layers[name] for name in self.months_read([feature], [0])]
-        whole = (
-            next((y for y in layer.years if not layer.gaps((y, m) for m in range(1, 13))), 0)
-            for layer in layers
-        )
-        return max(whole)
+        """The first year for which the feature can be computed, or 0 if it never varies."""
+        years = {
+            year for name in self.months_read([feature], [0]) for year in self.layers[name].years
+        }
+        return next((year for year in sorted(years) if self.covers([feature], year)), 0)
 
     def months_read(self, features: Iterable[str], years: Iterable[int]) -> dict[str, set[Month]]:
         """For each input, the months that these features read in these years."""
@@ -93,9 +94,8 @@ class Forcing:
         pending = list(features)
         while pending:
             name, months = pending.pop(), whole
-            if name == "ddf" and name not in self.layers:
-                after = self.run.degree_days.winter == "after"
-                months = {(year + after - (month > 6), month) for year, month in whole}
+            if name in ("ddt", "ddf") and name not in self.layers:
+                months = self._season(name, whole)
                 name = "surface_temperature"
             if name in self.layers or name in self.run.corrections:
                 for layer in self.series(name).terms:
@@ -104,10 +104,21 @@ class Forcing:
                 pending += _MADE_OF[name]
         return read
 
-    def require(self, features: Iterable[str], years: Iterable[int]) -> None:
+    def _season(self, name: str, whole: set[Month]) -> set[Month]:
+        """The months of the thaws or winters that belong to some whole years."""
+        months: set[Month] = set()
+        for start in self.run.season_starts(name).values():
+            counts = (12 * year + month - 1 + start for year, month in whole)
+            months.update((count // 12, count % 12 + 1) for count in counts)
+        return months
+
+    def require(self, features: Iterable[str], years: Iterable[int], why: str = WINTERS) -> None:
         """Fail, naming the input and the months, unless the features can be computed."""
         for name, months in self.months_read(features, years).items():
-            self.layers[name].require(sorted(months))
+            try:
+                self.layers[name].require(sorted(months))
+            except AltgridError as error:
+                raise AltgridError(f"{error} {why}") from None
 
     def covers(self, features: Iterable[str], year: int) -> bool:
         try:
@@ -122,7 +133,9 @@ class Forcing:
             name: self.layers[name].digest(sorted({year for year, _ in months}))
             for name, months in self.months_read(features, years).items()
         }
-        return digest(read, self._fixed_digest)
+        names = {*features, "surface_temperature"} & self.run.corrections.keys()
+        sums = {name: [self.settings[name], self.run.corrections[name].terms] for name in names}
+        return digest(read, sums, self._fixed_digest)
 
     @cached_property
     def settings(self) -> dict:
@@ -132,20 +145,28 @@ class Forcing:
             "degree_days": run.degree_days.model_dump(),
             "soil": run.soil.summary(),
         }
-        for name, correction in run.corrections.items():
-            terms = [
-                {
-                    "coefficient": coefficient,
-                    "units": correction.term_units.get(term),
-                    "lapse_rate": run.inputs[term].lapse_rate,
-                }
-                for term, coefficient in correction.terms.items()
-            ]
-            if correction != Correction(terms={name: 1}) or terms[0]["lapse_rate"]:
-                settings[name] = {"terms": terms, "intercept": correction.intercept}
+        settings |= {name: self._corrected(name) for name in run.corrections}
         if run.model.terrain:
             settings["cells_per_degree"] = run.grid.cells_per_degree
         return settings
+
+    def _corrected(self, name: str) -> dict[str, Any]:
+        """The sum behind a corrected variable, also if it arrives ready-made in one of our cubes."""
+        correction, inputs = self.run.corrections[name], self.run.inputs
+        if correction == Correction(terms={name: 1}) and not inputs[name].lapse_rate:
+            attributes = locate(self.layers[name].location) / ".zattrs"
+            stamp = read_json(attributes).get(CUBE_SETTINGS) if attributes.exists() else None
+            if stamp and name in (made_with := json.loads(stamp)):
+                return made_with[name]
+        terms = [
+            {
+                "coefficient": coefficient,
+                "per_day": correction.term_units.get(term) == "mm/day",
+                "lapse_rate": inputs[term].lapse_rate,
+            }
+            for term, coefficient in correction.terms.items()
+        ]
+        return {"terms": sorted(terms, key=str), "intercept": correction.intercept}
 
     @cached_property
     def _fixed_digest(self) -> str:
@@ -154,5 +175,7 @@ class Forcing:
             for name, layer in self.layers.items()
             if name in ("elevation", "soil.map") or name.endswith(".orography")
         }
-        terms = {name: correction.terms for name, correction in self.run.corrections.items()}
-        return digest(self.settings, terms, fixed, self.run.grid)
+        shared = {
+            key: value for key, value in self.settings.items() if key not in self.run.corrections
+        }
+        return digest(shared, fixed, self.run.grid)

@@ -14,7 +14,7 @@ from rasterio.features import rasterize
 from altgrid.config.ground import Area
 from altgrid.errors import AltgridError
 from altgrid.files import digest
-from altgrid.forcing.catalogue import Forcing
+from altgrid.forcing.catalogue import WINTERS, Forcing
 from altgrid.forcing.features import Patch
 from altgrid.forcing.places import Places
 from altgrid.grid import Grid
@@ -50,13 +50,15 @@ class Domain:
                     f"{area.path} ({name}) lies wholly outside the grid {list(run.grid.bounds)}, "
                     "so nothing would be mapped. Check its coordinates and the grid's bounds."
                 )
-            if share < 1 and not area.is_vector:
+            if share < 1:
                 log.warning(
                     "%s (%s) reaches only about %.0f %% of the grid. The rest is taken to be "
                     "outside what it marks.", area.path, name, 100 * share,
                 )  # fmt: skip
         if domain.reference_years:
-            forcing.require(["ttop"], domain.reference_years)
+            forcing.require(
+                ["ttop"], domain.reference_years, f"See [mask] reference_years. {WINTERS}"
+            )
         return domain
 
     @property

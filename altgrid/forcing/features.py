@@ -13,7 +13,7 @@ from altgrid.forcing.places import COMMON_YEAR, Places
 from altgrid.forcing.terrain import TERRAIN_UNITS, halo, terrain
 from altgrid.grid import KM_PER_DEGREE
 from altgrid.physics import thaw
-from altgrid.physics.degree_days import calendar_sums
+from altgrid.physics.degree_days import half_year_sums
 
 Annual = NDArray[np.float32]
 """(cell, year), or (cell, 1) for what does not change."""
@@ -70,21 +70,21 @@ class Patch:
         return means
 
     def _degree_days(self, years: range) -> dict[str, Annual]:
-        options = self.forcing.run.degree_days
-        series = self.forcing.series("surface_temperature")
-        spread = options.daily_spread if series.steps == 12 else 0.0
-        before = int(options.winter == "before")
-        read = range(years.start - before, years.stop + 1 - before)
-        sums = np.empty((3, len(self.places), len(read)), np.float32)
+        run, series = self.forcing.run, self.forcing.series("surface_temperature")
+        spread = run.degree_days.daily_spread if series.steps == 12 else 0.0
+        read = run.years_touched(years)
+        southern = (run.grid.lat_of(self.rows) < 0).astype(np.intp)
+        # For thaw and frost in north and south, the half year of `read` that the first starts in.
+        starts = [run.season_starts(name) for name in ("ddt", "ddf")]
+        months = np.array([[start.get("north", 0), start.get("south", 0)] for start in starts])
+        halves = 2 * (years.start - read.start) + months // 6
+        sums = np.zeros((2, len(self.places), len(years)), np.float32)
         for piece in series.pieces(self.places, read):
-            sums[:, piece.cells, piece.years] = calendar_sums(
-                piece.values, piece.days, _JULY[series.steps], spread
+            found = half_year_sums(piece.values, piece.days, _JULY[series.steps], spread)
+            _add_to_seasons(
+                sums, piece.cells.start, found, halves - 2 * piece.years.start, southern
             )
-        thawing, until_june, from_july = sums
-        return {
-            "ddt": thawing[:, before : before + len(years)].copy(),
-            "ddf": from_july[:, :-1] + until_june[:, 1:],
-        }
+        return {"ddt": sums[0], "ddf": sums[1]}
 
     def _physics(self, name: str, years: range) -> Annual:
         if name == "ttop":
@@ -138,6 +138,21 @@ class Patch:
         widths = height * np.cos(np.radians(grid.lat_of(self.rows)))
         found = terrain(elevation, self.rows - top, self.columns - left, radius, height, widths)
         return dict(zip(TERRAIN_UNITS, found[..., None], strict=True))
+
+
+@njit(nogil=True, cache=True)
+def _add_to_seasons(
+    sums: NDArray, first_cell: int, found: NDArray, starts: NDArray, southern: NDArray
+) -> None:
+    """Add half years (kind, cell, half, year) to the seasons (kind, cell, year) that hold them."""
+    for kind in range(2):
+        for cell in range(found.shape[1]):
+            seasons = sums[kind, first_cell + cell]
+            for half in range(2):
+                shift = (half - starts[kind, southern[first_cell + cell]]) // 2
+                into, parts = seasons[max(shift, 0) :], found[kind, cell, half, max(-shift, 0) :]
+                for year in range(min(len(into), len(parts))):
+                    into[year] += parts[year]
 
 
 @njit(nogil=True, cache=True)

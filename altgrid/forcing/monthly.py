@@ -84,7 +84,7 @@ class Series:
         """Monthly means as (cell, year, 12); as (cell, year, 1) if no input is that frequent."""
         means = np.empty((len(places), len(years), min(self.steps, 12)), np.float32)
         for piece in self.pieces(places, years, elevation):
-            values = piece.values
+            values: NDArray = piece.values
             if self.steps > 12:
                 totals = np.add.reduceat(values * piece.days, MONTH_STARTS, axis=1, dtype=float)
                 values = totals / np.add.reduceat(piece.days, MONTH_STARTS)

@@ -15,6 +15,7 @@ from altgrid.forcing.features import Patch
 NORMAL = "normal_"
 COORDINATES = ("cell_lat", "cell_lon")
 MEMORY_YEARS = 10
+REMEMBERS = f"The model remembers the {MEMORY_YEARS - 1} summers before each year."
 
 
 def columns_at(

@@ -1,13 +1,21 @@
 """What a build needs from a model, and the physics that stands in when there is none."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from altgrid.errors import AltgridError
-from altgrid.forcing.catalogue import Forcing
+from altgrid.forcing.catalogue import WINTERS, Forcing
 from altgrid.forcing.features import Patch
+from altgrid.status import Status
+
+
+class Read(NamedTuple):
+    features: tuple[str, ...]
+    years: range
+    why: str = WINTERS  # For the message if the inputs lack them.
 
 
 class Estimator(Protocol):
@@ -18,14 +26,18 @@ class Estimator(Protocol):
     @property
     def outputs(self) -> tuple[str, ...]: ...
 
+    @property
+    def shared_reads(self) -> tuple[Read, ...]:
+        """The features and years behind every year's map."""
+
     def check(self, forcing: Forcing) -> None:
         """Refuse inputs that it was not made for."""
 
-    def reads(self, forcing: Forcing, year: int) -> list[tuple[list[str], range]]:
-        """The features and years behind one year's map."""
+    def reads(self, forcing: Forcing, year: int) -> list[Read]:
+        """Those behind one year's map besides."""
 
     def estimate(self, patch: Patch, years: range) -> dict[str, NDArray]:
-        """Each output as (cell, year), or (cell, 1) if it does not change."""
+        """Each output as (cell, year), or (cell, 1) if it does not change; optionally `status`."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,7 @@ class PhysicsOnly:
 
     id: str
     outputs: tuple[str, ...] = ("alt",)
+    shared_reads: tuple[Read, ...] = ()
 
     def check(self, forcing: Forcing) -> None:
         if self.id == "kudryavtsev" and forcing.series("surface_temperature").steps < 12:
@@ -42,8 +55,12 @@ class PhysicsOnly:
                 'Give monthly or daily inputs, or set physics = "stefan".'
             )
 
-    def reads(self, forcing: Forcing, year: int) -> list[tuple[list[str], range]]:
-        return [([self.id], range(year, year + 1))]
+    def reads(self, forcing: Forcing, year: int) -> list[Read]:
+        return [Read((self.id,), range(year, year + 1))]
 
     def estimate(self, patch: Patch, years: range) -> dict[str, NDArray]:
-        return {"alt": patch.annual(self.id, years)}
+        alt = patch.annual(self.id, years)
+        # With every input present, only ground too warm for permafrost has no depth.
+        lacking = np.isnan(patch.annual("stefan", years))
+        reason = np.where(lacking, Status.MISSING_PREDICTOR, Status.NO_PERMAFROST)
+        return {"alt": alt, "status": (reason * np.isnan(alt)).astype(np.uint8)}

@@ -23,6 +23,7 @@ MOST_OBSERVATIONS = 200_000
 DESCRIPTION = ["site", "lat", "lon", "first_year", "last_year", "alt", "group", "cell"]
 
 _MOST_REFERENCE_YEARS = 20
+_WORKING_COLUMNS = ("memory", "status", "row", "column", "place", "site_name")
 _NAMED_IN_MESSAGE = 5
 
 
@@ -41,7 +42,7 @@ def gather_samples(domain: Domain) -> Samples:
     if not run.observations:
         raise AltgridError(f'{run.path} has no observations. Add observations = ["table.csv"].')
     for name in features:
-        if name in (*DESCRIPTION, *COORDINATES, "memory") or name.startswith(NORMAL):
+        if name in (*DESCRIPTION, *COORDINATES, *_WORKING_COLUMNS) or name.startswith(NORMAL):
             raise AltgridError(f"{run.path}: altgrid uses the name {name}. Rename the input.")
     tables = [read_observations(table, run.grid) for table in run.observations]
     rows = pd.concat([table.frame for table in tables], ignore_index=True)
@@ -62,6 +63,7 @@ def gather_samples(domain: Domain) -> Samples:
             )
         return rows[usable].reset_index(drop=True)
 
+    rows["lon"] = run.grid.own_longitude(rows["lon"])
     rows["row"], rows["column"] = run.grid.cell_of(rows["lat"], rows["lon"])
     rows = keep(run.grid.contains(rows["row"], rows["column"]), "they lie outside the grid")
     span = range(rows["first_year"].min(), rows["last_year"].max() + 1)

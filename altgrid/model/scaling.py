@@ -11,7 +11,7 @@ from altgrid.model.sphere import nearest_km, to_space
 COLUMNS = ("stefan", "normal_stefan", "memory", "cell_lat", "cell_lon")
 
 _SHALLOWEST = np.float32(0.05)  # m. Keeps ratios finite where the ground hardly ever thaws.
-_MEMORY_MARGIN = 0.25  # Of its training range, before a year counts as extrapolated.
+_MEMORY_MARGIN = np.float32(1.5)  # Beyond training: about a tenth of the plateau's DDT.
 
 
 class YearResponse(NamedTuple):
@@ -37,8 +37,7 @@ class YearResponse(NamedTuple):
 
     def is_beyond(self, memory: NDArray) -> NDArray[np.bool_]:
         low, high = self.memory_range
-        margin = np.float32(_MEMORY_MARGIN) * (high - low)
-        return (memory < low - margin) | (memory > high + margin)
+        return (memory < low - _MEMORY_MARGIN) | (memory > high + _MEMORY_MARGIN)
 
 
 class Shrinkage(NamedTuple):

@@ -13,10 +13,11 @@ from altgrid.errors import AltgridError, DamagedError
 from altgrid.files import Location, PathLike, digest, locate, read_json, write_bytes
 from altgrid.forcing.catalogue import Forcing
 from altgrid.forcing.features import Patch
-from altgrid.model.columns import columns_at, remembered
+from altgrid.model.columns import REMEMBERS, columns_at, remembered
+from altgrid.model.estimator import Read
 from altgrid.model.predictor import OUTPUTS, Predictor
 from altgrid.ownership import own_folder
-from altgrid.years import parse_years
+from altgrid.years import describe_years, parse_years
 
 FORMAT_VERSION = 1
 
@@ -52,12 +53,24 @@ class Model:
                 f"{forcing.run.path} does not match the model: {'; '.join(problems)}. {_RETRAIN}"
             )
 
-    def reads(self, forcing: Forcing, year: int) -> list[tuple[list[str], range]]:
-        features, this_year = list(self.summary["features"]), range(year, year + 1)
+    @property
+    def shared_reads(self) -> tuple[Read, ...]:
+        why = (
+            f"Whatever years it maps, the model needs normals of {describe_years(self.reference)}."
+        )
+        normals = Read(tuple(self.summary["features"]), self.reference, why)
+        return (normals,) if self.predictor.response else ()
+
+    def reads(self, forcing: Forcing, year: int) -> list[Read]:
+        this_year = range(year, year + 1)
         if not self.predictor.response:
-            return [(features, this_year)]
-        recent = remembered(this_year, forcing.first_year("ddt"))
-        return [(features, self.reference), (["stefan"], this_year), (["ddt"], recent)]
+            return [Read(tuple(self.summary["features"]), this_year)]
+        # Inputs that start later than in training would quietly shorten the memory.
+        first = min(forcing.first_year("ddt"), self.summary["first_year_on_record"])
+        return [
+            Read(("stefan",), this_year),
+            Read(("ddt",), remembered(this_year, first), REMEMBERS),
+        ]
 
     def estimate(self, patch: Patch, years: range) -> dict[str, NDArray]:
         return self.predictor.estimate(
@@ -104,10 +117,7 @@ def _in(units: str | None) -> str:
 
 
 def _changed_settings(trained: dict[str, Any], offered: dict[str, Any]) -> list[str]:
-    """Settings that would give the same names other meanings.
-
-    A variable that arrives already corrected, as in a cube, has no correction to compare.
-    """
+    """Settings that would give the same features other meanings."""
     return [
         f"{name} was {json.dumps(trained[name])} and is now {json.dumps(offered[name])}"
         for name in sorted(trained.keys() & offered.keys())

@@ -48,19 +48,19 @@ def season_sums(
 
 
 @njit(nogil=True, cache=True)
-def calendar_sums(temperature: NDArray, days: NDArray, july: int, spread: float) -> NDArray:
-    """Thawing degree days of each year, and freezing degree days before and from step `july`.
+def half_year_sums(temperature: NDArray, days: NDArray, july: int, spread: float) -> NDArray:
+    """Thawing and freezing degree days of each half year, the second starting at step `july`.
 
-    Takes (cell, step, year) in °C with `days` as (step, year), and returns (3, cell, year).
+    Takes (cell, step, year) in °C with `days` as (step, year), and returns (2, cell, 2, year).
     A step of no days is left out, whatever it holds.
     """
     half_width, factor = _triangle(spread)
     cells, steps, years = temperature.shape
-    total = np.zeros((3, cells, years), np.float32)
+    total = np.zeros((2, cells, 2, years), np.float32)
     for cell in range(cells):
-        thawing = total[0, cell]
         for step in range(steps):
-            freezing = total[1 if step < july else 2, cell]
+            half = int(step >= july)
+            thawing, freezing = total[0, cell, half], total[1, cell, half]
             means, lengths = temperature[cell, step], days[step]
             for year in range(years):
                 mean, length = means[year], lengths[year]

@@ -49,7 +49,9 @@ def build(
 def _chosen_model(work: Workspace, named: PathLike | None) -> Model | None:
     if named is None:
         own = work.out / "model"
-        return load_model(own) if work.stated.observations or own.exists() else None
+        return (
+            load_model(own) if work.stated.observations or (own / "model.json").exists() else None
+        )
     folder = locate(named) if (locate(named) / "model.json").exists() else published(named).model
     return None if folder is None else load_model(folder)
 
@@ -57,8 +59,10 @@ def _chosen_model(work: Workspace, named: PathLike | None) -> Model | None:
 def build_product(work: Workspace, model: Model | None, years: range | None = None) -> Location:
     if model is None:
         log.warning("There are no observations: the product is physics alone, uncalibrated.")
+    else:
+        log.info("Applying the %s recipe's model %s", model.summary["recipe"], model.id)
     estimator = model or PhysicsOnly(work.stated.model.physics)
-    plan = plan_build(work.out, work.domain, estimator, years)
+    plan = plan_build(work.out, work.domain, estimator, years, model and model.summary["request"])
     job, edition = plan.job, plan.job.edition
     work.journal.facts |= {"edition": plan.manifest["name"], "model": estimator.id}
     for folder in (*job.variables, "record/tiles"):
@@ -99,17 +103,15 @@ def tile_graph(job: Job) -> da.Array:
 
 
 def _report_areas(run: Run, area_km2: dict[Status, float]) -> None:
-    mapped, lost = area_km2[Status.ESTIMATED], area_km2[Status.MISSING_PREDICTOR]
-    if lost > 1e-6 and mapped < 1e-6:
+    areas = (Status.ESTIMATED, Status.MISSING_PREDICTOR, Status.NO_PERMAFROST)
+    mapped, lost, thawed = (f"{abs(area_km2[status]):,.0f} km²" for status in areas)
+    account = f"{lost} lack a predictor and {thawed} have no permafrost"
+    if area_km2[Status.ESTIMATED] < 1e-9:
         raise AltgridError(
-            f"{run.path}: every cell lacks a predictor, so there is nothing to publish. Run "
-            "altgrid check to see which input has no values here, and check [soil] classes."
+            f"{run.path}: no cell has an estimate, so nothing is published: {account}. Check "
+            "[mask] and [soil] classes, and run altgrid check to see the inputs' gaps."
         )
-    report = log.info if mapped else log.warning
-    report(
-        "Mapped %s km² a year; %s km² more lack a predictor and %s km² have no permafrost.",
-        *(f"{area:,.0f}" for area in (mapped, abs(lost), area_km2[Status.NO_PERMAFROST])),
-    )
+    log.info("Mapped %s a year. Of the rest of the region, %s.", mapped, account)
 
 
 def _finish(plan: Plan, model: Model | None) -> None:

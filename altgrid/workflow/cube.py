@@ -1,5 +1,6 @@
 """`altgrid cube`: the inputs on the map's grid, and a run file that builds from them."""
 
+import json
 import logging
 from typing import Any
 
@@ -15,7 +16,7 @@ from altgrid.engine.cubes import ANNUAL, annual_features, monthly_cube
 from altgrid.engine.staging import staged_store
 from altgrid.errors import AltgridError
 from altgrid.files import Location, PathLike, write_bytes
-from altgrid.forcing.catalogue import Forcing
+from altgrid.forcing.catalogue import CUBE_SETTINGS, Forcing
 from altgrid.model.columns import remembered
 from altgrid.ownership import claim
 from altgrid.sources.tables import read_observations
@@ -24,7 +25,6 @@ from altgrid.years import Years, describe_years, parse_years
 
 log = logging.getLogger(__name__)
 
-_SIGNATURE = "altgrid_cube"
 _HEADING = b"# Written by altgrid cube, which will overwrite it. Edit a copy.\n"
 
 
@@ -40,12 +40,14 @@ def cube(
 ) -> xr.Dataset:
     """Write `out/cube.zarr` (monthly) or `out/features.zarr` (`annual`), and return it lazily.
 
-    A run file of the same name beside it builds the same map from it. With `write=False` nothing
+    A run file of the same name beside it builds the same map from it, unless `years` leaves out
+    some that the run reads. With `write=False` nothing
     is stored but the ingested inputs, and the Dataset computes whichever part is asked of it.
     """
     with workspace("cube", run_file, out, workers, scheduler) as work:
         forcing = work.forcing
-        span = _years_read(forcing) if years is None else parse_years(years)
+        read = _years_read(forcing)
+        span = read if years is None else parse_years(years)
         forcing.require(["ddt"], forcing.run.years if years is None else span)
         dataset = (annual_features if annual else monthly_cube)(forcing, span)
         if not write:
@@ -57,10 +59,14 @@ def cube(
         log.info(
             "Writing %s: %.3g GB before compression.", describe_years(span), dataset.nbytes / 1e9
         )
-        _write(work, dataset.assign_attrs({_SIGNATURE: store.stem}), store)
-        text = tomli_w.dumps(_run_table(forcing.run, dataset, store.name))
-        write_bytes(store.with_suffix(".toml"), _HEADING + text.encode())
-    log.info("Wrote %s and %s", store, store.with_suffix(".toml").name)
+        _write(work, dataset.assign_attrs({CUBE_SETTINGS: json.dumps(forcing.settings)}), store)
+        if set(read) <= set(span):
+            text = tomli_w.dumps(_run_table(forcing.run, dataset, store.name))
+            write_bytes(store.with_suffix(".toml"), _HEADING + text.encode())
+        else:
+            store.with_suffix(".toml").unlink(missing_ok=True)
+            log.info("It gets no run file: a build would need %s.", describe_years(read))
+    log.info("Wrote %s", store)
     return xr.open_zarr(str(store), decode_coords="all", decode_timedelta=False)
 
 
@@ -81,14 +87,14 @@ def _years_read(forcing: Forcing) -> range:
 
 def _write(work: Workspace, dataset: xr.Dataset, store: Location) -> None:
     client = work.client
-    with staged_store(store, _SIGNATURE.encode()) as scratch, work.journal.timed("cube"):
+    with staged_store(store, CUBE_SETTINGS.encode()) as scratch, work.journal.timed("cube"):
         dataset.to_zarr(str(scratch), mode="w", zarr_format=2, consolidated=True, compute=False)
-        group = zarr.open_group(str(scratch), mode="r+", zarr_format=2)
+        group: Any = zarr.open_group(str(scratch), mode="r+", zarr_format=2)
         sources = {str(name): variable.data for name, variable in dataset.data_vars.items()}
         writing = da.store(
             [*sources.values()], [group[n] for n in sources], lock=False, compute=False
         )
-        gather(client, futures_of(client.persist(list(writing))), "Writing the cube")
+        gather(client, futures_of(client.persist(writing)), "Writing the cube")
 
 
 def _run_table(run: Run, dataset: xr.Dataset, store: str) -> dict[str, Any]:
@@ -113,7 +119,5 @@ def _run_table(run: Run, dataset: xr.Dataset, store: str) -> dict[str, Any]:
             entry |= run.inputs[name].model_dump(
                 include={"classes", "feature"}, exclude_defaults=True
             )
-        if any(dataset.sizes[axis] == 1 for axis in dataset[variable].dims[:-2]):
-            entry["cadence"] = "annual"  # One date alone could be a day or a month.
         table["inputs"][name] = entry
     return {"format_version": FORMAT_VERSION} | table

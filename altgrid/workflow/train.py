@@ -11,7 +11,7 @@ from altgrid.engine.journal import versions
 from altgrid.errors import AltgridError, DamagedError, suggestion
 from altgrid.files import PathLike, digest
 from altgrid.model.baselines import Constant, ScaledStefan
-from altgrid.model.folds import BlockFolds, SiteFolds, widest_folds
+from altgrid.model.folds import BlockFolds, SiteFolds, TooFewError, widest_folds
 from altgrid.model.held_out import predict_held_out
 from altgrid.model.recipes import PaperRecipe, make_recipe
 from altgrid.model.samples import Samples, gather_samples
@@ -64,6 +64,10 @@ def train_model(work: Workspace, recipe: Recipe) -> Model:
     if (existing := _stored(work)) and existing.summary["request"] == request:
         log.info("Up to date: %s", folder)
         return existing
+    if existing and (other := existing.summary["recipe"]) != recipe:
+        log.warning(
+            "Replacing the %s recipe's model in %s with the %s recipe's.", other, folder, recipe
+        )
 
     estimator = make_recipe(recipe, list(samples.features), options.seed)
     with work.journal.timed("train"):
@@ -71,8 +75,10 @@ def train_model(work: Workspace, recipe: Recipe) -> Model:
         held_out, evidence = _evidence(work, estimator, samples)
         predictor, weights = fitting.result()
     arrays = predictor.arrays()
+    meaning = [summary[key] for key in ("features", "settings", "reference_years")]
     summary |= evidence | {
-        "id": digest(request, *(array.tobytes() for array in arrays.values())),
+        "first_year_on_record": forcing.first_year("ddt"),
+        "id": digest(meaning, *(array.tobytes() for array in arrays.values())),
         "request": request,
         "weights": dict(zip(("catboost", "extra_trees"), weights, strict=True)),
         "interval_factors": predictor.interval.tolist(),
@@ -120,7 +126,13 @@ def _evidence(work: Workspace, estimator: Any, samples: Samples) -> tuple[pd.Dat
         predictors = {"model": model, "constant": Constant(), "stefan": ScaledStefan()}
         folds = list(splitter.split(frame))
         trials |= {(scheme, name): (predictor, folds) for name, predictor in predictors.items()}
-    found = predict_held_out(work.client, frame, trials)
+    try:
+        found = predict_held_out(work.client, frame, trials)
+    except TooFewError:
+        raise AltgridError(
+            f"{work.stated.path}: with {options.folds} folds, one leaves too few sites to train "
+            "on. Raise [model] folds, or add sites elsewhere."
+        ) from None
     held_out = pd.DataFrame(
         {
             f"held_out_{s}": found[s, "model"]["alt"] if s in schemes else None

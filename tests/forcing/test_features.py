@@ -95,3 +95,20 @@ def test_terrain_does_not_depend_on_tiles(tmp_path):
     )
     assert first.slope.min() >= 0 and first.roughness.std() > 0
     xr.testing.assert_equal(first, second)
+
+
+@pytest.mark.parametrize("winter", ["before", "after"])
+def test_a_southern_summer_is_not_split_between_years(tmp_path, winter):
+    def one_hot_summer(lat, lon, year, month):
+        return xr.where(abs(year * 12 + month - 2004 * 12 - 0.5) < 2, 10, -1) + 0 * lat
+
+    heat = monthly(one_hot_summer, (2001, 2006), "degC", lat=np.arange(-2.0, 3))
+    sections = {
+        "inputs": {"surface_temperature": save(heat, tmp_path / "heat.nc")},
+        "grid": GRID | {"bounds": [90, -1, 91, 1], "years": [2003, 2004]},
+        "degree_days": {"daily_spread": 0, "winter": winter},
+    }
+    found = features(write_run(tmp_path, **sections), (2003, 2004)).isel(lon=0, lat=[0, -1])
+    np.testing.assert_allclose(found.ddt.T, [[610, 600], [0, 1210]], 1e-6)
+    frosty_days = {"before": [[365, 245], [365, 304]], "after": [[245, 365], [304, 306]]}
+    np.testing.assert_allclose(found.ddf.T, frosty_days[winter], 1e-6)

@@ -45,6 +45,20 @@ def test_kudryavtsev_uses_the_yearly_wave(tmp_path):
     np.testing.assert_allclose(product.alt.sel(time="2002-01-01"), expected, rtol=0.01)
 
 
+def test_kudryavtsev_marks_warm_ground_as_without_permafrost(tmp_path):
+    heat = {"terms": {"surface_temperature": 1}, "intercept": 2}
+    product = built(tmp_path, model={"physics": "kudryavtsev"}, surface_temperature=heat)
+    assert set(np.unique(product.status)) == {Status.ESTIMATED, Status.NO_PERMAFROST}
+    np.testing.assert_array_equal(product.alt.isnull(), product.status != 0)
+
+
+def test_a_map_with_no_estimate_is_not_published(tmp_path):
+    codes = save(static(lambda y, x: 100 + 0 * x * y, "1"), tmp_path / "frozen.nc")
+    with pytest.raises(altgrid.AltgridError, match="no cell has an estimate"):
+        built(tmp_path, mask={"permafrost": {"path": codes, "values": [1]}})
+    assert not (tmp_path / "out/alt.zarr").exists()
+
+
 def test_a_soil_map_sets_each_cells_properties(tmp_path):
     codes = static(lambda y, x: np.where(x < 91.2, 1, np.where(x < 92.2, 2, 9)) + 0 * y, "1")
     soil = {

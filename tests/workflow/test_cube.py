@@ -33,6 +33,15 @@ def test_a_cube_of_daily_input_keeps_the_exact_degree_days(tmp_path):
     np.testing.assert_allclose(cube.surface_temperature, expected, atol=1e-4)
 
 
+def test_a_cube_of_some_years_gets_no_run_file(tmp_path):
+    run_file = write_run(tmp_path)
+    assert (
+        altgrid.cube(run_file, tmp_path).sizes["time"] == 84 and (tmp_path / "cube.toml").exists()
+    )
+    assert altgrid.cube(run_file, tmp_path, years=2003).sizes["time"] == 12
+    assert not (tmp_path / "cube.toml").exists()
+
+
 def test_the_unwritten_cube_is_lazy_and_right(tmp_path):
     cube = altgrid.cube(write_run(tmp_path), tmp_path / "out", years=2003, write=False)
     assert cube.surface_temperature.chunks and not (tmp_path / "out/cube.zarr").exists()

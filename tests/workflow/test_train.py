@@ -12,7 +12,7 @@ from altgrid.files import digest
 from altgrid.model.samples import gather_samples
 from altgrid.model.stored import load_model
 from altgrid.workflow.workspace import workspace
-from tests.worlds import save, static, write_run, write_trainable
+from tests.worlds import save, static, write_air, write_run, write_trainable
 
 
 def samples_with(folder, rows, **sections):
@@ -66,6 +66,11 @@ def test_the_model_records_its_data_and_is_not_trained_twice(trained, tmp_path):
         (lambda run: run["inputs"].update(clay={"path": "elevation.nc"}), "is in m here"),
         (lambda run: run["inputs"].update(sand="clay.nc"), "sand was no feature"),
         (lambda run: run["surface_temperature"].update(intercept=3), "surface_temperature was"),
+        (
+            lambda run: run.update(precipitation={"terms": {"precipitation": 3}}),
+            "precipitation was",
+        ),
+        (lambda run: run["inputs"].update(air="air.nc"), "surface_temperature was"),
         (lambda run: run.update(soil={"order": "Entisols"}), "soil was"),
     ],
 )
@@ -76,6 +81,16 @@ def test_the_model_refuses_other_inputs(trained, tmp_path, change, message):
         altgrid.build(
             write_run(tmp_path, **run), tmp_path / "out", model=trained.parent / "out/model"
         )
+
+
+def test_inputs_too_short_for_the_models_memory_are_refused(trained, tmp_path):
+    write_air(tmp_path, (2000, 2007))
+    with pytest.raises(altgrid.AltgridError, match=r"1992-01 to 1999-12.*summers before"):
+        altgrid.build(write_trainable(tmp_path), tmp_path / "out", model=trained.parent / "out")
+
+
+def test_longitudes_take_the_grids_convention(tmp_path):
+    assert samples_with(tmp_path, "west,34,-269,2003,2\n").frame.lon.iloc[-1] == 91
 
 
 class Runs:

@@ -38,17 +38,34 @@ def test_an_annual_update_computes_one_year_and_equals_a_full_build(copied, tmp_
     xr.testing.assert_equal(values_of(out), values_of(tmp_path / "full"))
 
 
-def test_a_revised_year_redoes_only_the_years_that_read_it(tmp_path):
+def test_a_revised_year_redoes_only_the_years_that_read_it(tmp_path, caplog):
     run_file, out = write_run(tmp_path), tmp_path / "out"
     build(run_file, out)
     before = values_of(out)
     write_air(tmp_path, formula=lambda y, x, year, month: air(y, x, year, month) + (year == 2003))
     assert build(run_file, out, years=2006) == 0
+    assert "Inputs behind 2003-2004 have changed" in caplog.text
     xr.testing.assert_equal(values_of(out), before)
     assert build(run_file, out) == 2  # The next year's winter starts in 2003.
     build(run_file, tmp_path / "fresh")
     xr.testing.assert_equal(values_of(out), values_of(tmp_path / "fresh"))
     assert (values_of(out).alt[2] > before.alt[2]).all()
+
+
+def test_a_revised_reference_year_redoes_every_published_year(copied):
+    run_file, out = copied
+    build(run_file, out, years=2007)
+    write_air(run_file.parent, formula=lambda y, x, year, m: air(y, x, year, m) + (year == 2003))
+    with pytest.raises(altgrid.AltgridError, match="reference year"):
+        build(run_file, out, years=2007)
+    assert build(run_file, out) == 7
+
+
+def test_scoring_with_other_folds_recomputes_nothing(copied):
+    run_file, out = copied
+    altgrid.train(write_trainable(run_file.parent, model={"folds": 3}), out)
+    assert build(run_file, out) == 0
+    assert json.loads((out / "alt.zarr/record/model/model.json").read_text())["folds"] == 3
 
 
 def test_a_product_never_mixes_two_models(copied):

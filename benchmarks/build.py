@@ -67,9 +67,7 @@ if __name__ == "__main__":
     run_file, folder, *recipes = sys.argv[1:]
     if not Path(run_file).exists():
         run_file = write_inputs(Path(run_file).parent, (73.5, 26, 104.5, 40), sites=270)
-    print(
-        "| Recipe | Command, s | Python, s | GB | Peer, s | Ratio | One more year, s | Median gap, mm |"
-    )
+    print("| Recipe | Command, s | Python, s | GB | Peer, s | Ratio | One year, s | Gap, mm |")
     print("|---" * 8 + "|")
     for recipe in recipes or ("default", "paper"):
         compare(run_file, Path(folder, recipe), recipe)

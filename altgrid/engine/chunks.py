@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TypedDict, TypeVar
@@ -37,6 +37,7 @@ class TileChunks:
     years: tuple[int, ...]  # The edition's time axis.
     row: int
     column: int
+    _written: dict[tuple[str, str], Location] = field(default_factory=dict)
 
     @cached_property
     def _suffixes(self) -> dict[str, str]:
@@ -74,9 +75,16 @@ class TileChunks:
         return [path for path, stated in paths.items() if checksum_of(path) != stated]
 
     def write(self, year: str, encoded: Mapping[str, bytes]) -> dict[str, str]:
+        checksums = {variable: digest(content) for variable, content in encoded.items()}
         for variable, content in encoded.items():
-            write_bytes(self.path(variable, year), content)
-        return {variable: digest(content) for variable, content in encoded.items()}
+            path = self.path(variable, year)
+            # Flags seldom change from year to year, and a link costs far less than a file.
+            if twin := self._written.get((variable, checksums[variable])):
+                _share(twin, path)
+            else:
+                write_bytes(path, content)
+                self._written[variable, checksums[variable]] = path
+        return checksums
 
     def carry(self, year: str, entry: Entry, source: "TileChunks") -> bool:
         """Take an unchanged year from another edition, if its chunks are still there."""

@@ -116,6 +116,6 @@ def _would_mix(
         cause = "another grid, mask, setting, static input or reference year"
         remedy = "restore what changed"
     return AltgridError(
-        f"The published years {describe_years(map(int, others))} were made with {cause}, and a product "
-        f"never mixes two. Build without --years for a whole new edition, or {remedy}."
+        f"The published years {describe_years(map(int, others))} were made with {cause}, and a "
+        f"product never mixes two. Build without --years for a whole new edition, or {remedy}."
     )

@@ -151,7 +151,7 @@ class Forcing:
         return settings
 
     def _corrected(self, name: str) -> dict[str, Any]:
-        """The sum behind a corrected variable, also if it arrives ready-made in one of our cubes."""
+        """The sum behind a corrected variable, also if it comes ready-made in a cube of ours."""
         correction, inputs = self.run.corrections[name], self.run.inputs
         if correction == Correction(terms={name: 1}) and not inputs[name].lapse_rate:
             attributes = locate(self.layers[name].location) / ".zattrs"

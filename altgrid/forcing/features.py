@@ -1,8 +1,6 @@
 """Annual features at cells of the grid. Training points and map tiles both come through here."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numba import njit
@@ -108,22 +106,19 @@ class Patch:
 
     def _ttop(self, ddt: Annual, ddf: Annual) -> Annual:
         thawed, frozen = self._soil("thawed_conductivity"), self._soil("frozen_conductivity")
-        ddt, ddf = np.ascontiguousarray(ddt), np.ascontiguousarray(ddf)
-        return thaw.ttop(ddt, ddf, thawed, frozen, np.float32(365.25))
+        ddt, ddf = (np.ascontiguousarray(sums) for sums in np.broadcast_arrays(ddt, ddf))
+        return thaw.ttop(ddt, ddf, thawed, frozen, np.full_like(thawed, 365.25))
 
-    def _soil(self, quantity: str) -> Any:
-        """One number, or one for each cell; NaN where the soil map has no listed class."""
+    def _soil(self, quantity: str) -> Annual:
+        """NaN where the soil map has no listed class."""
         soil = self.forcing.run.soil
-        if not soil.map:
-            return np.float32(getattr(soil.properties_of(soil.order), quantity))
         values = np.full((len(self.places), 1), np.nan, np.float32)
+        if not soil.map:
+            values[:] = getattr(soil.properties_of(soil.order), quantity)
         for code, order in soil.classes.items():
-            values[self.soil_codes == code] = getattr(soil.properties_of(order), quantity)
+            codes = self.places.static(self.forcing.layers["soil.map"], nearest=True)
+            values[codes == code] = getattr(soil.properties_of(order), quantity)
         return values
-
-    @cached_property
-    def soil_codes(self) -> NDArray[np.float32]:
-        return self.places.static(self.forcing.layers["soil.map"], nearest=True)
 
     def _terrain(self) -> dict[str, Annual]:
         grid = self.forcing.run.grid

@@ -35,6 +35,7 @@ class Places:
     def __init__(self, lat: NDArray, lon: NDArray, rows: NDArray, columns: NDArray) -> None:
         self._lat, self._lon, self._rows, self._columns = lat, lon, rows, columns
         self._footprints: dict[tuple, Footprint] = {}
+        self._statics: dict[tuple[str, bool], NDArray[np.float32]] = {}
 
     @classmethod
     def of_cells(cls, grid: Grid, rows: NDArray, columns: NDArray) -> "Places":
@@ -54,6 +55,11 @@ class Places:
 
     def static(self, layer: Layer, nearest: bool = False) -> NDArray[np.float32]:
         """The values of a layer that has no time axis."""
+        if (layer.name, nearest) not in self._statics:
+            self._statics[layer.name, nearest] = self._regridded(layer, nearest)
+        return self._statics[layer.name, nearest]
+
+    def _regridded(self, layer: Layer, nearest: bool) -> NDArray[np.float32]:
         footprint = self.footprint(layer, nearest)
         window = layer.read(COMMON_YEAR, footprint.rows, footprint.columns)[0, 0]
         values = np.zeros((len(self), 1), np.float32)

@@ -121,7 +121,7 @@ def _named(result: xr.DataArray, name: str, long_name: str, units: str) -> xr.Da
 def _elementwise(kernel: Callable[..., NDArray], *values: Value) -> xr.DataArray:
     def flat(*blocks: NDArray) -> NDArray:  # One compiled signature serves every shape.
         spread = np.broadcast_arrays(*blocks)
-        return kernel(*(np.array(block, float).ravel() for block in spread)).reshape(
+        return kernel(*(np.array(block, float).reshape(-1, 1) for block in spread)).reshape(
             spread[0].shape
         )
 

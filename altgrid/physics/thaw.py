@@ -1,7 +1,7 @@
-"""Closed-form models of thaw depth and permafrost temperature, element by element.
+"""Closed-form models of thaw depth and permafrost temperature.
 
-Arguments broadcast. Conductivities are in W/m/K, dry density in kg/m³, water in kg per kg of dry
-soil, heat capacity in J/m³/K and degree days in K day.
+Climate comes as (cell, year) and soil as (cell, 1). Conductivities are in W/m/K, dry density in
+kg/m³, water in kg per kg of dry soil, heat capacity in J/m³/K and degree days in K day.
 """
 
 import numpy as np
@@ -18,7 +18,13 @@ _kernel = njit(nogil=True, cache=True, error_model="numpy")
 @_kernel
 def stefan(ddt: NDArray, conductivity: NDArray, density: NDArray, ice: NDArray) -> NDArray:
     """Thaw depth in m if all the summer's heat melts `ice`, the water that freezes in winter."""
-    return np.sqrt(ddt * conductivity * np.float32(2 * SECONDS_PER_DAY) / _fusion(density, ice))
+    depth = np.empty_like(ddt)
+    for cell in range(len(ddt)):
+        heat = conductivity[cell, 0] * np.float32(2 * SECONDS_PER_DAY)
+        edaphic = heat / _fusion(density[cell, 0], ice[cell, 0])
+        for year in range(ddt.shape[1]):
+            depth[cell, year] = np.sqrt(edaphic * ddt[cell, year])
+    return depth
 
 
 @njit(inline="always")
@@ -28,11 +34,15 @@ def _fusion(density: NDArray, ice: NDArray) -> NDArray:
 
 
 @_kernel
-def ttop(
-    ddt: NDArray, ddf: NDArray, thawed: NDArray, frozen: NDArray, days: NDArray | np.floating
-) -> NDArray:
+def ttop(ddt: NDArray, ddf: NDArray, thawed: NDArray, frozen: NDArray, days: NDArray) -> NDArray:
     """Mean annual temperature in °C at the base of the layer that freezes and thaws."""
-    return _below_offset((thawed * ddt - frozen * ddf) / days, thawed, frozen)
+    top = np.empty_like(ddt)
+    for cell in range(len(ddt)):
+        warm, cold, length = thawed[cell, 0], frozen[cell, 0], days[cell, 0]
+        for year in range(ddt.shape[1]):
+            balance = (warm * ddt[cell, year] - cold * ddf[cell, year]) / length
+            top[cell, year] = _below_offset(balance, warm, cold)
+    return top
 
 
 @njit(inline="always")

@@ -13,7 +13,7 @@ from altgrid.model.predictor import Predictor
 from altgrid.model.recipes import as_columns
 from altgrid.model.sites import site_weights
 
-MOST_EXPLAINED, BACKGROUND, MOST_FOREST_ROWS = 300, 100, 5000
+MOST_EXPLAINED, MOST_FOREST_ROWS = 250, 5000
 MEASURES = ("shap", "forest_importance", "pearson")
 
 
@@ -24,6 +24,7 @@ class Attribution:
     shap: pd.DataFrame  # (explained row, feature)
     base: float
     output: NDArray  # Of the compiled trees, which `base` and a row's SHAP values add up to.
+    background: int  # How many rows `base` is the mean of.
 
 
 def attribute(predictor: Predictor, training: pd.DataFrame, seed: int) -> Attribution:
@@ -32,7 +33,8 @@ def attribute(predictor: Predictor, training: pd.DataFrame, seed: int) -> Attrib
     values = table[names].to_numpy(np.float32)
     order = random.permutation(len(table))
     shown, grown = np.sort(order[:MOST_EXPLAINED]), order[:MOST_FOREST_ROWS]
-    background = values[random.choice(len(table), BACKGROUND, p=weight / weight.sum())]
+    count = 100 if predictor.response else 25  # The paper's trees are far larger.
+    background = values[random.choice(len(table), count, p=weight / weight.sum())]
     base, shap = shap_values(predictor.trees, values[shown], background)
     forest = RandomForestRegressor(random_state=seed)
     forest.fit(values[grown], target[grown], weight[grown])
@@ -48,7 +50,8 @@ def attribute(predictor: Predictor, training: pd.DataFrame, seed: int) -> Attrib
         measures["pearson_with_alt"] = correlations(values, table["alt"].to_numpy(), weight)
     output = predictor.trees.predict(list(values[shown].T[..., None]))[:, 0]
     rows = table.iloc[shown]
-    return Attribution(ranked(measures), rows, pd.DataFrame(shap, rows.index, names), base, output)
+    by_name = pd.DataFrame(shap, rows.index, names)
+    return Attribution(ranked(measures), rows, by_name, base, output, count)
 
 
 def _as_the_trees_learn(

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from altgrid.assessment import explanation_figures as draw
-from altgrid.assessment.attribution import BACKGROUND, Attribution
+from altgrid.assessment.attribution import Attribution
 from altgrid.assessment.study import Study
 from altgrid.assessment.year_response import response_to_warmth, yearly_anomalies
 from altgrid.model.columns import COORDINATES, NORMAL
@@ -59,8 +59,8 @@ def describe(study: Study, model: Model, training: pd.DataFrame, found: Attribut
     values = found.rows[where].assign(tree_output=found.output, base=found.base)
     gap = abs(found.base + found.shap.sum(axis=1) - found.output).max()
     caption = (
-        f"For {len(values)} {row}s, against a background of {BACKGROUND} drawn from the training "
-        f"data. The base and a row's values add up to the stored trees' output, within {gap:.0e}."
+        f"For {len(values)} {row}s, against {found.background} drawn from the training data. "
+        f"The base and a row's values add up to the stored trees' output, within {gap:.0e}."
     )
     study.add("shap", values.join(found.shap.add_prefix("shap_")), "Every SHAP value", caption)
 

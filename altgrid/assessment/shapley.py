@@ -11,6 +11,7 @@ from altgrid.model.compiled.forest import LEAF, Forest
 from altgrid.model.compiled.oblivious import DEPTH, Oblivious
 
 _MOST_NODES = 2**15 - 1  # shap numbers a tree's nodes with 16-bit integers.
+_ROWS_AT_A_TIME = 16
 
 Tree = dict[str, NDArray]
 
@@ -34,8 +35,10 @@ def shap_values(blend: CompiledBlend, rows: NDArray, background: NDArray) -> tup
         shap.maskers.Independent(background.astype(float), len(background)),
         feature_perturbation="interventional",
     )
-    values = explainer.shap_values(rows.astype(float), check_additivity=False)
-    return float(np.squeeze(explainer.expected_value)), values
+    # A long call would hold Python's lock throughout, and print a progress bar of its own.
+    parts = np.array_split(rows.astype(float), -(-len(rows) // _ROWS_AT_A_TIME))
+    values = [explainer.shap_values(part, check_additivity=False) for part in parts]
+    return float(np.squeeze(explainer.expected_value)), np.concatenate(values)
 
 
 def _tree(children: NDArray, features: NDArray, thresholds: NDArray, leaves: NDArray) -> Tree:

@@ -8,6 +8,7 @@ altgrid is timed through the command line, start-up included. The peer's imports
 with the paper's recipe it runs four years and is scaled.
 """
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -34,6 +35,7 @@ def compare(run_file, out, recipe):
     def forget():
         shutil.rmtree(out / "editions", ignore_errors=True)
         (out / "alt.zarr").unlink(missing_ok=True)
+        os.sync()  # The last build's writes must not slow the next.
 
     def build(span):
         return command("build", run_file, "--out", out, "--workers", WORKERS, "--years", span)

@@ -23,7 +23,7 @@ def compare(folder, years, side, depth):
     time = xr.date_range("2001-01-01", f"{2000 + years}-12-31")
     chunks = (depth, 150, 150)
     noise = da.random.default_rng(0).standard_normal((len(time), side, side), chunks=chunks)
-    season = 271 - 12 * np.cos(2 * np.pi * time.dayofyear.values / 365)
+    season = 271 - 12 * np.cos(2 * np.pi * time.day_of_year.values / 365)
     values = (3 * noise + season[:, None, None]).round(2).astype("f4")
     attrs = {"units": "K", "standard_name": "air_temperature"}
     cube = xr.Dataset({"tas": (("time", "y", "x"), values, attrs)}, {"time": time})
@@ -36,7 +36,7 @@ def compare(folder, years, side, depth):
     theirs, expected = best_of(
         2, lambda: xclim.atmos.thawing_degree_days(daily, freq="YS").compute()
     )
-    np.testing.assert_allclose(found, expected, rtol=1e-4)
+    np.testing.assert_allclose(found, expected.to_dataarray()[0], rtol=1e-4)
     print(
         f"| {years} years, {side} x {side}, {depth} days a chunk | {ours:.2f} | {reading:.2f} "
         f"| {theirs:.2f} | {theirs / ours:.1f} |"

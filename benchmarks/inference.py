@@ -1,11 +1,12 @@
 """The paper's blend on map tiles: compiled inference beside the libraries, on one core.
 
-    python benchmarks/inference.py RUN.toml FOLDER
+    python benchmarks/inference.py RUN.toml FOLDER [YEARS]
     NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma,+bmi,+bmi2 python benchmarks/...
 
 Other engines are timed if installed: pip install onnxruntime skl2onnx ydf treelite
-scikit-learn-intelex. Rows are the mapped cells of tiles spread over the grid, in ten years. Peers
-get them ready-made, in whichever of two orders suits them; altgrid's time includes laying them out.
+scikit-learn-intelex. Rows are the mapped cells of tiles spread over the grid, in all the run's
+years or only YEARS. Peers get them ready-made, in whichever of two orders suits them; altgrid's
+time includes laying them out.
 """
 
 import sys
@@ -19,17 +20,21 @@ from threadpoolctl import threadpool_limits
 from altgrid.engine.tiles import Tile, tile_counts
 from altgrid.forcing.features import Patch
 from altgrid.workflow.workspace import workspace
+from altgrid.years import parse_years
 
 
-def tiles_of_features(run_file, out, names):
+def tiles_of_features(run_file, out, names, years):
     with workspace("benchmark", run_file, out) as work:
         run = work.forcing.run
-        down, across = tile_counts(run.grid, 64)
-        for number in np.random.default_rng(0).permutation(down * across)[:80]:
-            rows, columns = Tile(run.grid, 64, *divmod(number, across)).cells()
+        down, across = tile_counts(run.grid, 32)
+        for number in np.random.default_rng(0).permutation(down * across)[:50]:
+            rows, columns = Tile(run.grid, 32, *divmod(number, across)).cells()
             if (mapped := work.domain.status(rows, columns) == 0).any():
                 patch = Patch(work.forcing, rows[mapped], columns[mapped])
-                yield [np.nan_to_num(patch.annual(name, run.years[-10:])) for name in names]
+                yield [
+                    np.nan_to_num(patch.annual(name, parse_years(years or run.years)))
+                    for name in names
+                ]
 
 
 def onnx(member, rows):
@@ -71,10 +76,10 @@ def library(member, _):
     return lambda values: member.predict(values, **options)
 
 
-def main(run_file, folder):
+def main(run_file, folder, years=None):
     out = Path(folder, "paper")
     model, fitted = trained(run_file, out, "paper")
-    tiles = list(tiles_of_features(run_file, out, fitted.features))
+    tiles = list(tiles_of_features(run_file, out, fitted.features, years))
     cubes = [np.stack(np.broadcast_arrays(*tile), axis=-1) for tile in tiles]
     by_cell, by_year = (
         np.concatenate([cube.transpose(axes).reshape(-1, cube.shape[2]) for cube in cubes])

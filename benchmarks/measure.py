@@ -23,7 +23,7 @@ def command(*arguments, environment=None):
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(True))))
-            process.wait(0.1)
+            process.wait(0.2)
     if process.returncode:
         raise SystemExit(f"Failed: altgrid {' '.join(line[3:])}")
     return time.perf_counter() - start, peak / 1e9

@@ -32,7 +32,12 @@ class PlainRecipe:
         layer = self.layers[name]
         (field,) = xr.open_zarr(layer.location, chunks=None).data_vars.values()
         field = field.drop_vars("crs").rename(dict(zip(field.dims[-2:], "yx", strict=True)))
-        return field.drop_encoding().rio.write_crs(layer.crs or 4326).rio.write_nodata(np.nan)
+        return (
+            field.drop_encoding()
+            .drop_attrs()
+            .rio.write_crs(layer.crs or 4326)
+            .rio.write_nodata(np.nan)
+        )
 
     def regrid(self, field, how=Resampling.bilinear):
         field = field.rio.write_crs(field.rio.crs or 4326).rio.write_nodata(np.nan)

@@ -25,7 +25,6 @@ files years grid progress status labels chunking
 errors
 """
 DEPTH = {part: n for n, line in enumerate(LAYERS.splitlines()) for part in line.split()}
-UPWARD = {("model/held_out.py", "engine")}  # It waits for its folds with `engine.cluster.gather`.
 
 
 def imported_parts(file):
@@ -45,4 +44,4 @@ def test_no_part_imports_from_beside_or_above_itself():
         own = name.parts[0].removesuffix(".py")
         others = set(imported_parts(file)) - {own}
         upward |= {(name.as_posix(), part) for part in others if DEPTH[part] <= DEPTH[own]}
-    assert upward <= UPWARD
+    assert not upward

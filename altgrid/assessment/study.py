@@ -10,9 +10,8 @@ from matplotlib.figure import Figure
 from altgrid.errors import DamagedError
 from altgrid.files import Location, digest, read_json, write_bytes, write_json
 from altgrid.reporting.figure import new_figure, png
+from altgrid.reporting.studies import FORMAT_VERSION
 from altgrid.sources.tables import csv_text
-
-FORMAT_VERSION = 1
 
 Tables = dict[str, pd.DataFrame]
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
+from altgrid.assessment.held_out import predict_held_out
 from altgrid.assessment.learners import PAPER_MEMBERS, TREE_LEARNERS, Learner
 from altgrid.assessment.options import SCHEMES, Options
 from altgrid.config.run import ModelSection, Recipe
@@ -17,7 +18,6 @@ from altgrid.engine.journal import versions
 from altgrid.files import Location, digest, write_bytes
 from altgrid.model.baselines import Constant, ScaledStefan
 from altgrid.model.folds import BlockFolds, ForwardFolds, RandomFolds, SiteFolds, Split, TooFewError
-from altgrid.model.held_out import predict_held_out
 from altgrid.model.recipes import PaperRecipe, make_recipe
 from altgrid.model.samples import DESCRIPTION, Samples
 from altgrid.ownership import own_folder

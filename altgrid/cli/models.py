@@ -1,10 +1,10 @@
 """Commands that fit and examine the model."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING, Literal
 
 import altgrid
+from altgrid.cli.options import Names, Switch
+from altgrid.labels import SYNTHETIC
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -41,11 +41,11 @@ def validate(
     *,
     out: str,
     recipe: Literal["default", "paper"] | None = None,
-    schemes: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    schemes: Names = None,
     block_degrees: float | None = None,
     buffer_km: float | None = None,
     repeats: int | None = None,
-    quick: Annotated[bool, Parameter(negative=())] = False,
+    quick: Switch = False,
     temperature_error: tuple[float, float] | None = None,
     precipitation_error: tuple[float, float] | None = None,
     workers: int | None = None,
@@ -119,7 +119,7 @@ def explain(
 
 def _show(table: "DataFrame", columns: list[str]) -> None:
     if "synthetic" in table:
-        print("SYNTHETIC DATA: no claim about real ground.")
+        print(SYNTHETIC)
     print(table[columns].to_string(index=False, float_format="{:.3f}".format))
 
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TypedDict, TypeVar
+from typing import NotRequired, TypedDict, TypeVar
 
 from altgrid.engine.editions import Edition, checksum_of
 from altgrid.files import Location, digest, write_bytes
@@ -28,7 +28,8 @@ class Entry(TypedDict):
     """What was written for one year."""
 
     checksums: dict[str, str]  # By variable. All-NaN chunks are not stored, nor listed.
-    area_km2: list[float]  # By status.
+    area_km2: NotRequired[list[float]]  # By status.
+    domain: NotRequired[str]  # With FIXED: the mask, packed, which spares an update redrawing it.
 
 
 @dataclass(frozen=True)

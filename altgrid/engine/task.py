@@ -1,5 +1,6 @@
 """The work of one Dask task: bring one tile of an edition up to date."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -62,9 +63,10 @@ def update_tile(job: Job, block_id: Sequence[int]) -> NDArray:
         )
     run = job.domain.forcing.run
     tile = Tile(run.grid, run.grid_section.tile_size, row, column)
-    fresh = list(_yearly(job, tile, missing)) if missing else []
     if FIXED not in receipt:
-        fresh.append((FIXED, _fixed(job, tile), []))
+        receipt[FIXED] = _write_fixed(job, tile, chunks)
+    status = np.frombuffer(zlib.decompress(bytes.fromhex(receipt[FIXED]["domain"])), np.uint8)
+    fresh = list(_yearly(job, tile, status, missing)) if missing else []
     written = chunks.for_each(lambda part: chunks.write(*part[:2]), fresh)
     for (key, _, area), checksums in zip(fresh, written, strict=True):
         receipt[key] = Entry(checksums=checksums, area_km2=area)
@@ -88,22 +90,25 @@ def _reusable(job: Job, chunks: TileChunks, found: dict[str, Entry]) -> dict[str
     return dict(compress(entries.items(), chunks.for_each(is_usable, entries)))
 
 
-def _fixed(job: Job, tile: Tile) -> dict[str, bytes]:
-    if "elevation" not in job.variables:
-        return {}
+def _write_fixed(job: Job, tile: Tile, chunks: TileChunks) -> Entry:
     rows, columns = tile.cells()
-    square = np.full(tile.size**2, np.nan, np.float32)
-    layer = job.domain.forcing.layers["elevation"]
-    square[tile.positions(rows, columns)] = Places.of_cells(tile.grid, rows, columns).static(layer)
-    return {"elevation": COMPRESSOR.encode(square)}
+    encoded = {}
+    if "elevation" in job.variables:
+        square = np.full(tile.size**2, np.nan, np.float32)
+        layer = job.domain.forcing.layers["elevation"]
+        square[tile.positions(rows, columns)] = Places.of_cells(tile.grid, rows, columns).static(
+            layer
+        )
+        encoded["elevation"] = COMPRESSOR.encode(square)
+    domain = zlib.compress(job.domain.status(rows, columns).tobytes(), 1).hex()
+    return Entry(checksums=chunks.write(FIXED, encoded), domain=domain)
 
 
 def _yearly(
-    job: Job, tile: Tile, years: list[int]
+    job: Job, tile: Tile, status: NDArray, years: list[int]
 ) -> Iterator[tuple[str, dict[str, bytes], list[float]]]:
     """Each year's encoded chunks, and its area by status."""
     rows, columns = tile.cells()
-    status = job.domain.status(rows, columns)
     area = tile.grid.cell_area_km2(rows)
     domain_area = np.bincount(status, area, len(Status))
     blanks = {

@@ -12,7 +12,7 @@ from altgrid.reporting.page import Page
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # Of a study's index.json.
 MOST_ROWS, MOST_UNFOLDED_ROWS = 300, 20
 
 

@@ -6,13 +6,13 @@ from typing import Any, get_args
 import pandas as pd
 from sklearn.base import clone
 
+from altgrid.assessment.held_out import predict_held_out
 from altgrid.config.run import Recipe, Run
 from altgrid.engine.journal import versions
 from altgrid.errors import AltgridError, DamagedError, suggestion
 from altgrid.files import PathLike, digest
 from altgrid.model.baselines import Constant, ScaledStefan
 from altgrid.model.folds import BlockFolds, SiteFolds, TooFewError, widest_folds
-from altgrid.model.held_out import predict_held_out
 from altgrid.model.recipes import PaperRecipe, make_recipe
 from altgrid.model.samples import Samples, gather_samples
 from altgrid.model.scores import borehole_trends, coverage, score

@@ -38,7 +38,7 @@ class TileChunks:
     years: tuple[int, ...]  # The edition's time axis.
     row: int
     column: int
-    _written: dict[tuple[str, str], Location] = field(default_factory=dict)
+    _written: dict[tuple[str, str], Location] = field(default_factory=dict, init=False)
 
     @cached_property
     def _suffixes(self) -> dict[str, str]:

@@ -43,10 +43,7 @@ def season_sums(
         means, sums, length = temperature[step], total[season[step]], as_input(days[step])
         for cell in range(means.size):
             degrees = as_input(sign) * (means[cell] - as_input(zero))
-            if spread:
-                sums[cell] += length * _warmth(degrees, half_width, factor)
-            else:  # Daily cubes are huge, and need none of that arithmetic.
-                sums[cell] += length * (_ZERO if degrees < 0 else degrees)
+            sums[cell] += length * _warmth(degrees, half_width, factor)
     return total
 
 

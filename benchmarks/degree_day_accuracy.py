@@ -22,7 +22,9 @@ def daily_records(folder: Path) -> Iterator[tuple[str, pd.Series]]:
     station = pd.read_csv(folder / "station-50136-daily.csv", na_values=["3276.6"])
     yield "Ground surface, north-east China", _dated(station, "GT")
     yield "Air, north-east China", _dated(station, "Temperature")
-    for sheet in pd.read_excel(folder / "ground-temperature-daily.xlsx", sheet_name=None).values():
+    for sheet in pd.read_excel(
+        folder / "ground-temperature-daily.xlsx", sheet_name=None, engine="calamine"
+    ).values():
         if sheet.columns[3] in ("10cmGT", "15cmGT"):
             yield SOIL_SITES, _dated(sheet, sheet.columns[3])
 

@@ -82,7 +82,8 @@ def _client(target: Any, settings: Cluster) -> Client:
     if isinstance(target, str) and "://" not in target:
         target = f"{'tls' if settings.tls else 'tcp'}://{target}"
     try:
-        return Client(target, security=security(settings), timeout=_CONNECT_SECONDS)
+        with _no_failed_default():
+            return Client(target, security=security(settings), timeout=_CONNECT_SECONDS)
     except (TypeError, ValueError, RuntimeError) as error:
         raise AltgridError(
             f"Cannot use the scheduler {target}. Write tcp://host:port, or tls://host:port with "
@@ -93,6 +94,18 @@ def _client(target: Any, settings: Cluster) -> Client:
             f"No scheduler answers at {target}. Check the address, that the cluster is running, "
             "and that both sides use the same TLS files or none."
         ) from error
+
+
+@contextmanager
+def _no_failed_default() -> Iterator[None]:
+    """A client that fails to connect stays Dask's default, and xarray would ask it for locks."""
+    try:
+        yield
+    except BaseException:
+        with suppress(ValueError):
+            if (failed := default_client()).status != "running":
+                failed.close()
+        raise
 
 
 @contextmanager

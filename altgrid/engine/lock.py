@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 LEASE_SECONDS = 20.0
 
+_SETTLE_SECONDS = 2.0  # Longer than any one request should take.
 _LOCK_NAME = ".altgrid.lock"
 _held: set[tuple[int, str]] = set()
 _leases: dict["_Lease", int] = {}  # With the thread that holds each.
@@ -126,7 +127,7 @@ class _Lease:
             if current != first:
                 raise _busy(self.key.parent)
         self.key.write_bytes(self._stamp())
-        time.sleep(LEASE_SECONDS / 10)  # Of two that take over at once, the last to write wins.
+        time.sleep(_SETTLE_SECONDS)  # Of two that take over at once, the last to write wins.
         if not self.is_mine():
             raise _busy(self.key.parent)
 

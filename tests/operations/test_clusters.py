@@ -151,8 +151,9 @@ def test_tls_admits_only_holders_of_the_certificate(tmp_path, monkeypatch):
         monkeypatch.setattr(engine, "_CONNECT_SECONDS", 1)
         with pytest.raises(TemporaryError, match="same TLS files"):
             altgrid.build(theirs, out, scheduler=address)
-        with pytest.raises(AltgridError, match=r"\[cluster\] tls|same TLS files"):
+        with pytest.raises(AltgridError, match=r"\[cluster\] tls|same TLS files") as kept_alive:
             altgrid.build(write_run(tmp_path), out, scheduler=address)
+        assert kept_alive.value and dask.base.get_scheduler() is None
     shutil.copy(tmp_path / "theirs" / "key.pem", tmp_path / "ours")
     with pytest.raises(AltgridError, match="that certificate's key"):
         altgrid.build(ours, out)

@@ -16,7 +16,7 @@ from altgrid.engine.plan import Plan, plan_build
 from altgrid.engine.task import Job, update_tile
 from altgrid.engine.tiles import tile_counts
 from altgrid.errors import AltgridError
-from altgrid.files import Location, PathLike, locate, make_folder, write_bytes
+from altgrid.files import Location, PathLike, locate, make_folder
 from altgrid.model.estimator import PhysicsOnly
 from altgrid.model.stored import Model, load_model
 from altgrid.status import Status
@@ -67,7 +67,6 @@ def build_product(work: Workspace, model: Model | None, years: range | None = No
     work.journal.facts |= {"edition": plan.manifest["name"], "model": estimator.id}
     for folder in (*job.variables, "record/tiles"):
         make_folder(edition.store / folder)
-    write_bytes(edition.record / ".zgroup", b'{"zarr_format": 2}')
     with work.journal.timed("build"):
         tiles = futures_of(work.client.persist(tile_graph(job)))
         computed, *areas = np.sum(gather(work.client, tiles, "Building"), axis=(0, 1, 2))

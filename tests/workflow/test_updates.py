@@ -38,6 +38,16 @@ def test_an_annual_update_computes_one_year_and_equals_a_full_build(copied, tmp_
     xr.testing.assert_equal(values_of(out), values_of(tmp_path / "full"))
 
 
+def test_an_unchanged_build_leaves_the_edition_untouched(copied):
+    run_file, out = copied
+
+    def written():
+        return {path: path.stat().st_mtime_ns for path in (out / "editions").rglob("*")}
+
+    before = written()
+    assert build(run_file, out) == 0 and written() == before
+
+
 def test_a_revised_year_redoes_only_the_years_that_read_it(tmp_path, caplog):
     run_file, out = write_run(tmp_path), tmp_path / "out"
     build(run_file, out)

@@ -65,8 +65,7 @@ def update_tile(job: Job, block_id: Sequence[int]) -> NDArray:
     tile = Tile(run.grid, run.grid_section.tile_size, row, column)
     if FIXED not in receipt:
         receipt[FIXED] = _write_fixed(job, tile, chunks)
-    status = np.frombuffer(zlib.decompress(bytes.fromhex(receipt[FIXED]["domain"])), np.uint8)
-    fresh = list(_yearly(job, tile, status, missing)) if missing else []
+    fresh = list(_yearly(job, tile, _unpacked_domain(receipt[FIXED]), missing)) if missing else []
     written = chunks.for_each(lambda part: chunks.write(*part[:2]), fresh)
     for (key, _, area), checksums in zip(fresh, written, strict=True):
         receipt[key] = Entry(checksums=checksums, area_km2=area)
@@ -79,8 +78,8 @@ def update_tile(job: Job, block_id: Sequence[int]) -> NDArray:
 def _reusable(job: Job, chunks: TileChunks, found: dict[str, Entry]) -> dict[str, Entry]:
     """The years that need no computing: intact in this edition, or carried from the last."""
     earlier = TileChunks(job.previous or job.edition, job.previous_years, chunks.row, chunks.column)
-    offered = {key: entry for key, entry in earlier.receipt().items() if key in job.unchanged}
-    entries = offered | found
+    offered = earlier.receipt() if job.previous and job.unchanged - found.keys() else {}
+    entries = {key: entry for key, entry in offered.items() if key in job.unchanged} | found
 
     def is_usable(key: str) -> bool:
         if key in found:
@@ -102,6 +101,10 @@ def _write_fixed(job: Job, tile: Tile, chunks: TileChunks) -> Entry:
         encoded["elevation"] = COMPRESSOR.encode(square)
     domain = zlib.compress(job.domain.status(rows, columns).tobytes(), 1).hex()
     return Entry(checksums=chunks.write(FIXED, encoded), domain=domain)
+
+
+def _unpacked_domain(fixed: Entry) -> NDArray[np.uint8]:
+    return np.frombuffer(zlib.decompress(bytes.fromhex(fixed["domain"])), np.uint8)
 
 
 def _yearly(

@@ -15,7 +15,7 @@ from altgrid.config.run import Correction, Run
 from altgrid.forcing.places import Places, neighbourhoods
 from altgrid.forcing.regrid import add_regridded
 from altgrid.sources.layer import Layer
-from altgrid.sources.steps import MONTH_LENGTHS, MONTH_STARTS, STEPS_A_YEAR, UNDATED
+from altgrid.sources.steps import MONTH_LENGTHS, MONTH_STARTS, STEPS_A_YEAR, UNDATED, step_days
 
 _WINDOW_VALUES = 16_000_000  # Read from the inputs at a time.
 _PIECE_VALUES = 150_000
@@ -151,8 +151,7 @@ def terms_at(
     correction = run.corrections[section]
     lat, lon = np.asarray(lat, float), run.grid.own_longitude(lon)
     found = {name: np.full((len(lat), len(years), 12), np.nan) for name in correction.terms}
-    months = np.arange(f"{years[0]}-01", f"{years[-1] + 1}-02", dtype="datetime64[M]")
-    month_lengths = np.diff(months.astype("datetime64[D]")).astype(float).reshape(-1, 12)
+    month_lengths = step_days(years, "monthly")
     for near in neighbourhoods(*run.grid.cell_of(lat, lon)):
         places = Places(lat[near], lon[near], np.arange(len(near)), np.arange(len(near)))
         height = None

@@ -5,16 +5,16 @@ from numba import njit
 from numpy.typing import NDArray
 
 from altgrid.grid import KM_PER_DEGREE, Grid
+from altgrid.sources.crop import HALO
 
 TERRAIN_UNITS = {"slope": "degree", "relative_height": "m", "roughness": "m"}
 
 _RADIUS_KM = 4.0
-_WIDEST_HALO = 16  # What ingested layers keep around the grid.
 
 
 def halo(grid: Grid) -> int:
     """How many cells on each side make up a neighbourhood."""
-    return int(np.clip(round(_RADIUS_KM / (KM_PER_DEGREE * grid.step)), 1, _WIDEST_HALO))
+    return int(np.clip(round(_RADIUS_KM / (KM_PER_DEGREE * grid.step)), 1, HALO))
 
 
 @njit(inline="always")

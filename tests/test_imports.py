@@ -21,7 +21,7 @@ sources
 config
 physics
 __init__ ownership
-files years grid progress status labels chunking
+files years grid progress status labels chunking lanes
 errors
 """
 DEPTH = {part: n for n, line in enumerate(LAYERS.splitlines()) for part in line.split()}

@@ -1,7 +1,7 @@
 """What `alt.zarr` holds: its variables, their CF attributes and their georeferencing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dask.array as da
@@ -26,6 +26,7 @@ class Variable:
     blank: float  # The value outside the region.
     attrs: dict[str, Any] = field(default_factory=dict)
     yearly: bool = True
+    codec: Blosc = field(default_factory=lambda: COMPRESSOR)
 
 
 def _depth(long_name: str, content: str = "qualityInformation") -> Variable:
@@ -45,7 +46,10 @@ def _flag(long_name: str, meanings: Sequence[str], blank: int = 0) -> Variable:
 
 
 VARIABLES = {
-    "alt": _depth("active-layer thickness", "modelResult"),
+    # Unrounded values pack smaller and sooner by bytes than by bits.
+    "alt": replace(
+        _depth("active-layer thickness", "modelResult"), codec=Blosc("lz4", 1, Blosc.SHUFFLE)
+    ),
     "alt_lower": _depth("lower bound of the 90 % interval of active-layer thickness"),
     "alt_upper": _depth("upper bound of the 90 % interval of active-layer thickness"),
     "status": _flag(
@@ -127,7 +131,7 @@ def metadata(
         variable = VARIABLES[name]
         skip = 0 if variable.yearly else 1
         empty = da.empty((len(years), *grid.shape)[skip:], dtype=variable.dtype, chunks=-1)
-        encoding = {"chunks": (1, tile_size, tile_size)[skip:], "compressors": COMPRESSOR}
+        encoding = {"chunks": (1, tile_size, tile_size)[skip:], "compressors": variable.codec}
         dataset[name] = xr.Variable(("time", "lat", "lon")[skip:], empty, variable.attrs, encoding)
     companions = [name for name in names if name != "alt" and VARIABLES[name].yearly]
     dataset["alt"].attrs["ancillary_variables"] = " ".join(companions)

@@ -3,7 +3,8 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, cycle
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,8 @@ from numpy.typing import NDArray
 import altgrid
 from altgrid.engine.chunks import FIXED, Entry, TileChunks
 from altgrid.engine.editions import Edition
-from altgrid.engine.layout import COMPRESSOR, VARIABLES
-from altgrid.engine.tiles import Tile, scatter
+from altgrid.engine.layout import VARIABLES
+from altgrid.engine.tiles import Tile, yearly_squares
 from altgrid.errors import AltgridError, DamagedError
 from altgrid.forcing.domain import Domain
 from altgrid.forcing.features import Patch
@@ -22,7 +23,6 @@ from altgrid.status import Status
 from altgrid.years import describe_years, spans
 
 _CELL_YEARS_AT_A_TIME = 5_000_000  # Bounds a task's memory, however many years there are.
-_YEARS_IN_CACHE = 8
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,12 @@ class Job:
     unchanged: frozenset[str]  # Years that `previous` already holds as they should be.
     frozen: frozenset[int]  # Years to keep although their inputs are revised or gone.
     version: str = altgrid.__version__
+
+
+class _Year(NamedTuple):
+    year: int
+    chunks: dict[str, bytes]  # By variable.
+    area_km2: list[float]  # By status.
 
 
 def update_tile(job: Job, block_id: Sequence[int]) -> NDArray:
@@ -65,10 +71,14 @@ def update_tile(job: Job, block_id: Sequence[int]) -> NDArray:
     tile = Tile(run.grid, run.grid_section.tile_size, row, column)
     if FIXED not in receipt:
         receipt[FIXED] = _write_fixed(job, tile, chunks)
-    fresh = list(_yearly(job, tile, _unpacked_domain(receipt[FIXED]), missing)) if missing else []
-    written = chunks.for_each(lambda part: chunks.write(*part[:2]), fresh)
-    for (key, _, area), checksums in zip(fresh, written, strict=True):
-        receipt[key] = Entry(checksums=checksums, area_km2=area)
+
+    def write(made: _Year) -> tuple[str, Entry]:
+        key = str(made.year)
+        return key, Entry(checksums=chunks.write(key, made.chunks), area_km2=made.area_km2)
+
+    if missing:
+        status = _unpacked_domain(receipt[FIXED])
+        receipt.update(chunks.for_each(write, _yearly(job, tile, status, missing)))
     if receipt != found:
         chunks.sign(receipt)
     areas = np.sum([receipt[str(year)]["area_km2"] for year in job.years], axis=0)
@@ -98,7 +108,7 @@ def _write_fixed(job: Job, tile: Tile, chunks: TileChunks) -> Entry:
         square[tile.positions(rows, columns)] = Places.of_cells(tile.grid, rows, columns).static(
             layer
         )
-        encoded["elevation"] = COMPRESSOR.encode(square)
+        encoded["elevation"] = VARIABLES["elevation"].codec.encode(square)
     domain = zlib.compress(job.domain.status(rows, columns).tobytes(), 1).hex()
     return Entry(checksums=chunks.write(FIXED, encoded), domain=domain)
 
@@ -107,10 +117,8 @@ def _unpacked_domain(fixed: Entry) -> NDArray[np.uint8]:
     return np.frombuffer(zlib.decompress(bytes.fromhex(fixed["domain"])), np.uint8)
 
 
-def _yearly(
-    job: Job, tile: Tile, status: NDArray, years: list[int]
-) -> Iterator[tuple[str, dict[str, bytes], list[float]]]:
-    """Each year's encoded chunks, and its area by status."""
+def _yearly(job: Job, tile: Tile, status: NDArray, years: list[int]) -> Iterator[_Year]:
+    """One year at a time, so that its chunks are written while they are in the cache."""
     rows, columns = tile.cells()
     area = tile.grid.cell_area_km2(rows)
     domain_area = np.bincount(status, area, len(Status))
@@ -122,49 +130,42 @@ def _yearly(
     blanks["status"][tile.positions(rows, columns)] = status
     mapped = status == Status.ESTIMATED
     if not mapped.any():
-        flags = {name: COMPRESSOR.encode(b) for name, b in blanks.items() if b.dtype.kind == "u"}
-        yield from ((str(year), flags, domain_area.tolist()) for year in years)
+        flags = _encoded({name: blank for name, blank in blanks.items() if blank.dtype.kind == "u"})
+        yield from (_Year(year, flags, domain_area.tolist()) for year in years)
         return
     patch = Patch(job.domain.forcing, rows[mapped], columns[mapped])
     positions = tile.positions(patch.rows, patch.columns)
     stride = max(1, _CELL_YEARS_AT_A_TIME // len(positions))
     for span in (run[i : i + stride] for run in spans(years) for i in range(0, len(run), stride)):
         values = _estimate(job.estimator, patch, span)
-        encoded = {name: _encode(blanks[name], positions, values[name]) for name in blanks}
-        # Few cells ever differ from the domain's status, so only they are counted again.
-        gappy = np.unique(np.flatnonzero(values["status"]) // len(span))
-        gappy_area = area[mapped][gappy]
-        for index, year in enumerate(span):
-            by_status = domain_area + np.bincount(
-                values["status"][gappy, index], gappy_area, len(Status)
-            )
-            by_status[Status.ESTIMATED] -= gappy_area.sum()
-            yield (
-                str(year),
-                {name: parts[index] for name, parts in encoded.items()},
-                by_status.tolist(),
-            )
+        changing = {name: yearly_squares(blanks[name], positions, v) for name, v in values.items()}
+        same = [name for name, v in values.items() if name != "alt" and v.shape[1] == 1]
+        steady = _encoded({name: next(changing.pop(name)) for name in same})
+        areas = _areas(domain_area, area[mapped], values["status"])
+        for year, by_status in zip(span, cycle(areas)):
+            squares = {name: next(each) for name, each in changing.items()}
+            squares |= job.estimator.bounds(squares["alt"])
+            yield _Year(year, steady | _encoded(squares), by_status)
 
 
 def _estimate(estimator: Estimator, patch: Patch, years: range) -> dict[str, NDArray]:
-    values = estimator.estimate(patch, years)
-    empty = np.isnan(values["alt"])
-    values.setdefault("status", empty.view(np.uint8) * np.uint8(Status.MISSING_PREDICTOR))
-    values["degrading"] = (patch.annual("ttop", years) > 0).view(np.uint8)
-    shape = (len(patch.rows), len(years))
-    return {name: np.broadcast_to(array, shape) for name, array in values.items()}
+    """Each variable but the bounds as (cell, year). A flag that never changes is (cell, 1)."""
+    flags = estimator.estimate(patch, years)
+    alt = flags.pop("alt")
+    flags.setdefault("status", np.isnan(alt).view(np.uint8) * np.uint8(Status.MISSING_PREDICTOR))
+    flags["degrading"] = (patch.annual("ttop", years) > 0).view(np.uint8)
+    flags = {name: v[:, :1] if (v == v[:, :1]).all() else v for name, v in flags.items()}
+    return flags | {"alt": np.broadcast_to(alt, (len(alt), len(years)))}
 
 
-def _encode(blank: NDArray, positions: NDArray, values: NDArray) -> list[bytes]:
-    """One chunk for each year of (cell, year) values."""
-    years = values.shape[1]
-    if values.dtype.kind == "u" and (values == values[:, :1]).all():  # Flags seldom change.
-        values = values[:, :1]
-    squares = np.tile(blank, (min(_YEARS_IN_CACHE, values.shape[1]), 1))
-    values = np.ascontiguousarray(values)
-    chunks: list[bytes] = []
-    for first in range(0, values.shape[1], len(squares)):
-        some = squares[: values.shape[1] - first]
-        scatter(some, positions, values, first)
-        chunks += map(COMPRESSOR.encode, some)
-    return chunks * (years // len(chunks))
+def _areas(domain_area: NDArray, cell_area: NDArray, status: NDArray) -> list[list[float]]:
+    """Area by status, for each column of the mapped cells' `status`."""
+    # Few cells ever differ from the domain's status, so only they are counted again.
+    gappy = np.unique(np.flatnonzero(status != Status.ESTIMATED) // status.shape[1])
+    rest = domain_area.copy()
+    rest[Status.ESTIMATED] -= cell_area[gappy].sum()
+    return [(rest + np.bincount(s, cell_area[gappy], len(Status))).tolist() for s in status[gappy].T]
+
+
+def _encoded(squares: dict[str, NDArray]) -> dict[str, bytes]:
+    return {name: VARIABLES[name].codec.encode(square) for name, square in squares.items()}

@@ -1,5 +1,6 @@
 """Tiles of the grid, and moving values between a tile's cells and its square."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,6 +9,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from altgrid.grid import Grid
+
+_YEARS_IN_CACHE = 8
 
 
 def tile_counts(grid: Grid, size: int) -> tuple[int, int]:
@@ -43,8 +46,18 @@ def _z_order(size: int) -> tuple[NDArray, NDArray]:
     return down[order], across[order]
 
 
+def yearly_squares(blank: NDArray, positions: NDArray, values: NDArray) -> Iterator[NDArray]:
+    """`blank` with each year of (cell, year) `values` at `positions`. Its memory is reused."""
+    values = np.ascontiguousarray(values)
+    squares = np.tile(blank, (min(_YEARS_IN_CACHE, values.shape[1]), 1))
+    for first in range(0, values.shape[1], len(squares)):
+        some = squares[: values.shape[1] - first]
+        _scatter(some, positions, values, first)
+        yield from some
+
+
 @njit(nogil=True, cache=True)
-def scatter(squares: NDArray, positions: NDArray, values: NDArray, first_year: int) -> None:
+def _scatter(squares: NDArray, positions: NDArray, values: NDArray, first_year: int) -> None:
     """`squares[year, positions] = values[:, first_year + year]`, a cacheful of cells at a time."""
     for first in range(0, len(positions), 64):
         places, rows = positions[first : first + 64], values[first : first + 64]

@@ -10,6 +10,7 @@ from altgrid.forcing.catalogue import Forcing
 from altgrid.forcing.places import COMMON_YEAR, Places
 from altgrid.forcing.terrain import TERRAIN_UNITS, halo, terrain
 from altgrid.grid import KM_PER_DEGREE
+from altgrid.lanes import FEW, load_few, store_few
 from altgrid.physics import thaw
 from altgrid.physics.degree_days import half_year_sums
 
@@ -39,7 +40,7 @@ class Patch:
         return self._known[name][1][:, years.start - held.start : years.stop - held.start]
 
     def mean(self, name: str, years: range) -> NDArray[np.float32]:
-        return _row_means(np.ascontiguousarray(self.annual(name, years)))
+        return _row_means(self.annual(name, years))
 
     def mean_ttop(self, years: range) -> NDArray[np.float32]:
         """TTOP of the mean degree days, which is how a permafrost boundary is drawn."""
@@ -93,9 +94,7 @@ class Patch:
         thawed, density = self._soil("thawed_conductivity"), self._soil("density")
         ice = self._soil("water") - self._soil("unfrozen_water")
         if name == "stefan":
-            return thaw.stefan(
-                np.ascontiguousarray(self.annual("ddt", years)), thawed, density, ice
-            )
+            return thaw.stefan(self.annual("ddt", years), thawed, density, ice)
         mean, amplitude = (
             self.annual(part, years).astype(float) for part in ("surface_temperature", "amplitude")
         )
@@ -106,7 +105,8 @@ class Patch:
 
     def _ttop(self, ddt: Annual, ddf: Annual) -> Annual:
         thawed, frozen = self._soil("thawed_conductivity"), self._soil("frozen_conductivity")
-        ddt, ddf = (np.ascontiguousarray(sums) for sums in np.broadcast_arrays(ddt, ddf))
+        if ddt.shape != ddf.shape:  # One of them is a static input.
+            ddt, ddf = map(np.array, np.broadcast_arrays(ddt, ddf))
         return thaw.ttop(ddt, ddf, thawed, frozen, np.full_like(thawed, 365.25))
 
     def _soil(self, quantity: str) -> Annual:
@@ -140,14 +140,18 @@ def _add_to_seasons(
     sums: NDArray, first_cell: int, found: NDArray, starts: NDArray, southern: NDArray
 ) -> None:
     """Add half years (kind, cell, half, year) to the seasons (kind, cell, year) that hold them."""
+    (_, all_cells, seasons), (_, cells, _, years) = sums.shape, found.shape
     for kind in range(2):
-        for cell in range(found.shape[1]):
-            seasons = sums[kind, first_cell + cell]
-            for half in range(2):
+        for half in range(2):
+            for cell in range(cells):
                 shift = (half - starts[kind, southern[first_cell + cell]]) // 2
-                into, parts = seasons[max(shift, 0) :], found[kind, cell, half, max(-shift, 0) :]
-                for year in range(min(len(into), len(parts))):
-                    into[year] += parts[year]
+                into = (kind * all_cells + first_cell + cell) * seasons + shift
+                part = ((kind * cells + cell) * 2 + half) * years
+                stop = min(years, seasons - shift)
+                for year in range(max(-shift, 0), stop, FEW):
+                    total = load_few(sums, into + year, stop - year)
+                    total += load_few(found, part + year, stop - year)
+                    store_few(sums, into + year, stop - year, total)
 
 
 @njit(nogil=True, cache=True)

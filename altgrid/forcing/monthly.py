@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from altgrid.config.run import Correction, Run
 from altgrid.forcing.places import Places, neighbourhoods
 from altgrid.forcing.regrid import add_regridded
+from altgrid.lanes import FEW, few, load_few, store_few
 from altgrid.sources.layer import Layer
 from altgrid.sources.steps import MONTH_LENGTHS, MONTH_STARTS, STEPS_A_YEAR, UNDATED, step_days
 
@@ -123,9 +124,10 @@ class Series:
 @njit(nogil=True, cache=True)
 def _outer_sum(total: NDArray, by_cell: NDArray, by_step: NDArray) -> None:
     for cell in range(len(total)):
-        out, value = total[cell], by_cell[cell]
-        for step in range(len(out)):
-            out[step] = value + by_step[step]
+        for step in range(0, len(by_step), FEW):
+            left = len(by_step) - step
+            values = few(by_cell[cell]) + load_few(by_step, step, left)
+            store_few(total, cell * len(by_step) + step, left, values)
 
 
 def _month_lengths(days: NDArray) -> NDArray[np.float32]:

@@ -8,6 +8,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from altgrid.lanes import FEW, few, load_few, store_few
+
 _SNAP = 1e-3  # Coordinates stored as float32 are about this far off a 30″ cell's centre.
 
 
@@ -47,22 +49,29 @@ def add_regridded(total: NDArray, source: NDArray, gaps: NDArray, y: NDArray, x:
 
     `gaps` marks the source cells that are ever NaN. Time is innermost so that it vectorises.
     """
-    one = np.float32(1)
+    one, (_, width, times) = np.float32(1), source.shape
     for cell in range(len(total)):
-        out = total[cell]
         if np.isnan(y[cell]) or np.isnan(x[cell]):
-            out[:] = np.nan
+            total[cell] = np.nan
             continue
         y0, y1, dy = _neighbours(y[cell])
         x0, x1, dx = _neighbours(x[cell])
-        a, b, c, d = source[y0, x0], source[y0, x1], source[y1, x0], source[y1, x1]
         wa, wb, wc, wd = (one - dy) * (one - dx), (one - dy) * dx, dy * (one - dx), dy * dx
         if gaps[y0, x1] or gaps[y1, x0] or gaps[y1, x1]:
-            for t in range(len(out)):
-                value = wa * a[t] + wb * b[t] + wc * c[t] + wd * d[t]
+            for t in range(times):
+                a, b = source[y0, x0, t], source[y0, x1, t]
+                c, d = source[y1, x0, t], source[y1, x1, t]
+                value = wa * a + wb * b + wc * c + wd * d
                 if np.isnan(value):
-                    value = _without_gaps((a[t], b[t], c[t], d[t]), (wa, wb, wc, wd))
-                out[t] += value
-        else:
-            for t in range(len(out)):
-                out[t] += wa * a[t] + wb * b[t] + wc * c[t] + wd * d[t]
+                    value = _without_gaps((a, b, c, d), (wa, wb, wc, wd))
+                total[cell, t] += value
+            continue
+        for t in range(0, times, FEW):
+            at, left = cell * times + t, times - t
+            values = (
+                few(wa) * load_few(source, (y0 * width + x0) * times + t, left)
+                + few(wb) * load_few(source, (y0 * width + x1) * times + t, left)
+                + few(wc) * load_few(source, (y1 * width + x0) * times + t, left)
+                + few(wd) * load_few(source, (y1 * width + x1) * times + t, left)
+            )
+            store_few(total, at, left, load_few(total, at, left) + values)

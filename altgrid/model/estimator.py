@@ -37,7 +37,10 @@ class Estimator(Protocol):
         """Those behind one year's map besides."""
 
     def estimate(self, patch: Patch, years: range) -> dict[str, NDArray]:
-        """Each output as (cell, year), or (cell, 1) if it does not change; optionally `status`."""
+        """`alt` and any flags as (cell, year), or as (cell, 1) if they do not change."""
+
+    def bounds(self, alt: NDArray) -> dict[str, NDArray]:
+        """The other outputs, which follow from `alt` value by value."""
 
 
 @dataclass(frozen=True)
@@ -64,3 +67,6 @@ class PhysicsOnly:
         lacking = np.isnan(patch.annual("stefan", years))
         reason = np.where(lacking, Status.MISSING_PREDICTOR, Status.NO_PERMAFROST)
         return {"alt": alt, "status": (reason * np.isnan(alt)).astype(np.uint8)}
+
+    def bounds(self, alt: NDArray) -> dict[str, NDArray]:
+        return {}

@@ -40,7 +40,7 @@ class Predictor:
         return list(dict.fromkeys(self.tree_columns + scaling.COLUMNS * bool(self.response)))
 
     def estimate(self, columns: Mapping[str, NDArray]) -> dict[str, NDArray]:
-        """`OUTPUTS`, from columns that are (cell, year) or (cell, 1)."""
+        """`alt` and `extrapolation`, from columns that are (cell, year) or (cell, 1)."""
         for_trees = [columns[name] for name in self.tree_columns]
         alt = self.trees.predict(for_trees)
         outside = self.applicability.outside(for_trees)
@@ -48,10 +48,12 @@ class Predictor:
             alt = self.shrinkage.depth(alt, self.response, columns)
             outside = outside | self.response.is_beyond(columns["memory"])
         else:
-            alt = np.maximum(alt, 0)
-        lower, upper = self.interval
-        flag = (outside & ~np.isnan(alt)).view(np.uint8)
-        return dict(zip(OUTPUTS, (alt, *_bounds(alt, lower, upper), flag), strict=True))
+            np.maximum(alt, 0, out=alt)
+        return {"alt": alt, "extrapolation": (outside & ~np.isnan(alt)).view(np.uint8)}
+
+    def bounds(self, alt: NDArray) -> dict[str, NDArray]:
+        """The interval around estimates of any shape."""
+        return dict(zip(OUTPUTS[1:3], _bounds(alt, *self.interval), strict=True))
 
     def arrays(self) -> dict[str, NDArray]:
         parts = {

@@ -21,7 +21,7 @@ from altgrid.model.blend import Blend
 from altgrid.model.columns import COORDINATES, NORMAL
 from altgrid.model.folds import SiteFolds, widest_folds
 from altgrid.model.intervals import interval_factors
-from altgrid.model.predictor import Predictor
+from altgrid.model.predictor import OUTPUTS, Predictor
 from altgrid.model.scaling import Shrinkage, YearResponse
 from altgrid.model.sites import site_weights
 from altgrid.model.sphere import to_space
@@ -46,7 +46,8 @@ class _Recipe(RegressorMixin, BaseEstimator):
     def estimate(self, X: pd.DataFrame) -> pd.DataFrame:
         """alt, alt_lower, alt_upper and extrapolation for each row."""
         found = self.predictor_.estimate(as_columns(X, self.predictor_.columns))
-        return pd.DataFrame({name: values[:, 0] for name, values in found.items()}, X.index)
+        found |= self.predictor_.bounds(found["alt"])
+        return pd.DataFrame({name: found[name][:, 0] for name in OUTPUTS}, X.index)
 
     def predict(self, X: pd.DataFrame) -> NDArray:
         return self.estimate(X)["alt"].to_numpy(float)

@@ -12,6 +12,7 @@ COLUMNS = ("stefan", "normal_stefan", "memory", "cell_lat", "cell_lon")
 
 _SHALLOWEST = np.float32(0.05)  # m. Keeps ratios finite where the ground hardly ever thaws.
 _MEMORY_MARGIN = np.float32(1.5)  # Beyond training: about a tenth of the plateau's DDT.
+_VALUES_IN_CACHE = 65_536
 
 
 class YearResponse(NamedTuple):
@@ -54,4 +55,11 @@ class Shrinkage(NamedTuple):
         lat, lon = columns["cell_lat"], columns["cell_lon"]
         distance = nearest_km(to_space(lat.ravel(), lon.ravel()), self.measured).reshape(lat.shape)
         trust, mean = np.exp(-distance / float(self.reach_km)), np.float32(self.mean_ratio)
-        return (mean + trust * (np.maximum(ratio, 0) - mean)) * response.depth(columns, trust)
+        shrunk = mean + trust * (np.maximum(ratio, 0) - mean)
+        depth = np.empty(np.broadcast_shapes(*(columns[name].shape for name in COLUMNS)), np.float32)
+        stride = max(1, _VALUES_IN_CACHE // depth.shape[1])
+        for first in range(0, len(depth), stride):
+            part = slice(first, first + stride)
+            unscaled = response.depth({name: columns[name][part] for name in COLUMNS}, trust[part])
+            np.multiply(shrunk[part], unscaled, out=depth[part])
+        return depth

@@ -77,6 +77,9 @@ class Model:
             columns_at(patch, self.predictor.columns, years, self.reference)
         )
 
+    def bounds(self, alt: NDArray) -> dict[str, NDArray]:
+        return self.predictor.bounds(alt)
+
     def files(self) -> dict[str, bytes]:
         """The folder's content, with model.json last because it vouches for the rest."""
         arrays = BytesIO()

@@ -5,27 +5,32 @@ triangular distribution about the mean, with standard deviation `spread`, for wh
 degree days have a closed form. A spread of 0 is the plain sum, which is exact for daily input.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from altgrid.lanes import FEW, few, load_few, positive, store_few
+
 DAILY_SPREAD = 3.0  # K
 
-_ZERO = np.float32(0)
+
+@njit(inline="always")
+def _triangle(spread: float, dtype: Any) -> tuple:
+    """Half its width, and the factor of the cubic in `_warmth_and_frost`."""
+    return few(dtype(spread * np.sqrt(6))), few(dtype(1 / (36 * spread**2) if spread else 0))
 
 
 @njit(inline="always")
-def _triangle(spread: float) -> tuple[np.float32, np.float32]:
-    """Half its width, and the factor of the cubic in `_warmth`."""
-    return np.float32(spread * np.sqrt(6)), np.float32(1 / (36 * spread**2) if spread else 0)
-
-
-@njit(inline="always")
-def _warmth(mean: np.float32, half_width: np.float32, factor: np.float32) -> np.float32:
-    """The expected excess of one day over 0 °C. NaN stays NaN."""
-    overlap = half_width - abs(mean)
-    overlap = _ZERO if overlap < 0 else overlap
-    return (_ZERO if mean < 0 else mean) + overlap * overlap * overlap * factor
+def _warmth_and_frost(mean: Any, triangle: tuple) -> tuple:
+    """How far one day is expected to lie above 0 °C, and below. NaN stays NaN."""
+    half_width, factor = triangle
+    above = positive(mean)
+    below = above - mean
+    overlap = positive(half_width - (above + below))
+    crossing = overlap * overlap * overlap * factor
+    return above + crossing, below + crossing
 
 
 @njit(nogil=True, cache=True)
@@ -36,14 +41,16 @@ def season_sums(
 
     `season` numbers each time step's season, rising from 0.
     """
-    half_width, factor = _triangle(spread)
-    as_input = temperature.dtype.type
-    total = np.zeros((season[-1] + 1, temperature.shape[1]), temperature.dtype)
-    for step in range(temperature.shape[0]):
-        means, sums, length = temperature[step], total[season[step]], as_input(days[step])
-        for cell in range(means.size):
-            degrees = as_input(sign) * (means[cell] - as_input(zero))
-            sums[cell] += length * _warmth(degrees, half_width, factor)
+    dtype, (steps, cells) = temperature.dtype.type, temperature.shape
+    triangle, origin, direction = _triangle(spread, dtype), few(dtype(zero)), few(dtype(sign))
+    total = np.zeros((season[-1] + 1, cells), dtype)
+    for step in range(steps):
+        length, row = few(dtype(days[step])), season[step] * cells
+        for cell in range(0, cells, FEW):
+            left = cells - cell
+            degrees = direction * (load_few(temperature, step * cells + cell, left) - origin)
+            gained = length * _warmth_and_frost(degrees, triangle)[0]
+            store_few(total, row + cell, left, load_few(total, row + cell, left) + gained)
     return total
 
 
@@ -52,19 +59,19 @@ def half_year_sums(temperature: NDArray, days: NDArray, july: int, spread: float
     """Thawing and freezing degree days of each half year, the second starting at step `july`.
 
     Takes (cell, step, year) in °C with `days` as (step, year), and returns (2, cell, 2, year).
-    A step of no days is left out, whatever it holds.
     """
-    half_width, factor = _triangle(spread)
-    cells, steps, years = temperature.shape
-    total = np.zeros((2, cells, 2, years), np.float32)
+    triangle, (cells, steps, years) = _triangle(spread, np.float32), temperature.shape
+    total = np.empty((2, cells, 2, years), np.float32)
     for cell in range(cells):
-        for step in range(steps):
-            half = int(step >= july)
-            thawing, freezing = total[0, cell, half], total[1, cell, half]
-            means, lengths = temperature[cell, step], days[step]
-            for year in range(years):
-                mean, length = means[year], lengths[year]
-                mean = mean if length > 0 else _ZERO
-                thawing[year] += length * _warmth(mean, half_width, factor)
-                freezing[year] += length * _warmth(-mean, half_width, factor)
+        for half in range(2):
+            for year in range(0, years, FEW):
+                left, thawing, freezing = years - year, few(np.float32(0)), few(np.float32(0))
+                for step in range(half * july, steps if half else july):
+                    mean = load_few(temperature, (cell * steps + step) * years + year, left)
+                    length = load_few(days, step * years + year, left)
+                    warmth, frost = _warmth_and_frost(mean, triangle)
+                    thawing += length * warmth
+                    freezing += length * frost
+                store_few(total, (cell * 2 + half) * years + year, left, thawing)
+                store_few(total, ((cells + cell) * 2 + half) * years + year, left, freezing)
     return total

@@ -18,13 +18,20 @@ _kernel = njit(nogil=True, cache=True, error_model="numpy")
 @_kernel
 def stefan(ddt: NDArray, conductivity: NDArray, density: NDArray, ice: NDArray) -> NDArray:
     """Thaw depth in m if all the summer's heat melts `ice`, the water that freezes in winter."""
-    depth = np.empty_like(ddt)
+    depth = np.empty(ddt.shape, ddt.dtype)
     for cell in range(len(ddt)):
         heat = conductivity[cell, 0] * np.float32(2 * SECONDS_PER_DAY)
         edaphic = heat / _fusion(density[cell, 0], ice[cell, 0])
-        for year in range(ddt.shape[1]):
-            depth[cell, year] = np.sqrt(edaphic * ddt[cell, year])
+        thawing = _years_of(ddt, cell)
+        for year in range(len(thawing)):
+            depth[cell, year] = np.sqrt(edaphic * thawing[year])
     return depth
+
+
+@njit(inline="always")
+def _years_of(climate: NDArray, cell: int) -> NDArray:
+    """No copy is made, but the compiler learns that it may use vectors."""
+    return np.ascontiguousarray(climate[cell])
 
 
 @njit(inline="always")
@@ -36,11 +43,12 @@ def _fusion(density: NDArray, ice: NDArray) -> NDArray:
 @_kernel
 def ttop(ddt: NDArray, ddf: NDArray, thawed: NDArray, frozen: NDArray, days: NDArray) -> NDArray:
     """Mean annual temperature in °C at the base of the layer that freezes and thaws."""
-    top = np.empty_like(ddt)
+    top = np.empty(ddt.shape, ddt.dtype)
     for cell in range(len(ddt)):
         warm, cold, length = thawed[cell, 0], frozen[cell, 0], days[cell, 0]
-        for year in range(ddt.shape[1]):
-            balance = (warm * ddt[cell, year] - cold * ddf[cell, year]) / length
+        thawing, freezing = _years_of(ddt, cell), _years_of(ddf, cell)
+        for year in range(len(thawing)):
+            balance = (warm * thawing[year] - cold * freezing[year]) / length
             top[cell, year] = _below_offset(balance, warm, cold)
     return top
 

@@ -128,7 +128,8 @@ def test_the_map_at_a_site_is_the_model_on_its_training_row(trained):
     mapped = values_of(trained.parent / "out").sel(
         {name: xr.DataArray(values.to_numpy()) for name, values in at.items()}, method="nearest"
     )
-    for name, expected in model.predictor.estimate(columns).items():
+    found = model.predictor.estimate(columns)
+    for name, expected in (found | model.bounds(found["alt"])).items():
         np.testing.assert_array_equal(mapped[name], expected[:, 0])
     assert (
         (mapped.alt_lower >= 0) & (mapped.alt_lower < mapped.alt) & (mapped.alt < mapped.alt_upper)

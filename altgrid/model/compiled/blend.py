@@ -9,7 +9,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from altgrid.model.compiled.forest import Forest, add_forest
-from altgrid.model.compiled.lanes import LANES, aligned
+from altgrid.lanes import LANES, aligned
 from altgrid.model.compiled.oblivious import Oblivious, add_oblivious
 
 _ROWS_AT_A_TIME = 32_768

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from altgrid.model.compiled.lanes import LANES, above, add, add_where, load, repeat, store
+from altgrid.lanes import LANES, above, add_where, load, repeat, store
 
 LEAF = 0  # Node 0 is a root, so it is nobody's child.
 NODE = np.dtype(
@@ -85,4 +85,4 @@ def add_forest(total: NDArray, blocks: NDArray, nodes: NDArray, roots: NDArray) 
             tail += np.uint64(min(left, node.left) != LEAF)
             queue[tail], masks[tail] = node.right, right
             tail += np.uint64(min(right, node.right) != LEAF)
-        store(total, block * LANES, add(load(total, block * LANES), sums))
+        store(total, block * LANES, load(total, block * LANES) + sums)

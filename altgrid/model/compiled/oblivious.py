@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from altgrid.model.compiled.lanes import (
+from altgrid.lanes import (
     LANES,
     above,
     add_looked_up,

@@ -1,9 +1,10 @@
-"""Vector operations on 64 rows at once, for use inside Numba functions.
+"""Vector operations on many values at once, for use inside Numba functions.
 
 They are generic LLVM vectors, which compile to whatever the processor has. Only `add_looked_up`
 names instructions, and it has a portable form.
 """
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic as typed_intrinsic
-from numba.extending import models, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-LANES = 64
+LANES = 64  # Rows that go through a tree together, one for each bit of a mask.
+FEW = 16  # For arithmetic, where more would not stay in registers.
 
 intrinsic: Any = typed_intrinsic  # Callers omit the first argument, which its hints do not allow.
 
@@ -31,21 +33,23 @@ def aligned(size: int, dtype: Any) -> NDArray:
 
 
 class _Lanes(types.Type):
-    def __init__(self, element: types.Number) -> None:
-        self.element = element
-        super().__init__(f"lanes({element})")
+    def __init__(self, element: types.Number, width: int = LANES) -> None:
+        self.element, self.width = element, width
+        super().__init__(f"lanes({element} x {width})")
 
 
 @register_model(_Lanes)
 class _InRegisters(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
         element = manager.lookup(lanes.element).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
 def _pointer(
     context: Any, builder: Any, array_type: Any, array: Any, start: Any, width: int
 ) -> Any:
+    if array_type.layout != "C":
+        raise TypeError("Lanes need a contiguous array.")
     data = context.make_array(array_type)(context, builder, array).data
     vector = ir.VectorType(context.get_value_type(array_type.dtype), width)
     return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
@@ -56,9 +60,9 @@ def _pick(builder: Any, vector: Any, lanes: Any, second: Any = None) -> Any:
     return builder.shuffle_vector(vector, vector if second is None else second, order)
 
 
-def _repeat(builder: Any, value: Any) -> Any:
+def _repeat(builder: Any, value: Any, width: int = LANES) -> Any:
     single = ir.Constant(ir.VectorType(value.type, 1), None)
-    return _pick(builder, builder.insert_element(single, value, _WORD(0)), [0] * LANES)
+    return _pick(builder, builder.insert_element(single, value, _WORD(0)), [0] * width)
 
 
 @intrinsic
@@ -97,8 +101,81 @@ def above(_: Any, lanes: Any, limit: Any) -> Any:
 
 
 @intrinsic
-def add(_: Any, first: Any, second: Any) -> Any:
-    return first(first, first), lambda context, builder, _, args: builder.fadd(*args)
+def few(_: Any, value: Any) -> Any:
+    """`value` in each of `FEW` lanes."""
+    return _Lanes(value, FEW)(value), lambda _, builder, __, args: _repeat(builder, args[0], FEW)
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def _transfer(context: Any, builder: Any, array: Any, args: Any, move: Any) -> None:
+    """Call `move(suffix, pointer, mask)`, with a constant mask when it can: that compiles away."""
+    at = _pointer(context, builder, array, args[0], args[1], FEW)
+    suffix, numbers = f"v{FEW}f{array.dtype.bitwidth}.p0", ir.VectorType(_WORD, FEW)([*range(FEW)])
+    with builder.if_else(builder.icmp_signed(">=", args[2], args[2].type(FEW))) as (whole, part):
+        with whole:
+            move(suffix, at, ir.VectorType(ir.IntType(1), FEW)([1] * FEW))
+        with part:
+            count = _repeat(builder, builder.trunc(args[2], _WORD), FEW)
+            move(suffix, at, builder.icmp_signed("<", numbers, count))
+
+
+@intrinsic
+def load_few(_: Any, array: Any, start: Any, count: Any) -> Any:
+    """Up to `FEW` floats of a contiguous array, and zeros in the lanes past `count`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zeros = context.get_value_type(signature.return_type)(None)
+        found = cgutils.alloca_once(builder, zeros.type)
+
+        def move(suffix: str, at: Any, mask: Any) -> None:
+            name = f"llvm.masked.load.{suffix}"
+            builder.store(_call(builder, name, zeros.type, at, _WORD(1), mask, zeros), found)
+
+        _transfer(context, builder, array, args, move)
+        return builder.load(found)
+
+    return _Lanes(array.dtype, FEW)(array, types.intp, types.intp), emit
+
+
+@intrinsic
+def store_few(_: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        def move(suffix: str, at: Any, mask: Any) -> None:
+            name = f"llvm.masked.store.{suffix}"
+            _call(builder, name, ir.VoidType(), args[3], at, _WORD(1), mask)
+
+        _transfer(context, builder, array, args, move)
+
+    return types.void(array, types.intp, types.intp, _Lanes(array.dtype, FEW)), emit
+
+
+@intrinsic
+def positive(_: Any, lanes: Any) -> Any:
+    """Zero in place of what is negative. NaN stays NaN."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        zeros = args[0].type(None)
+        return builder.select(builder.fcmp_ordered("<", args[0], zeros), zeros, args[0])
+
+    return lanes(lanes), emit
+
+
+def _define(symbols: tuple, instruction: str) -> None:
+    """Give lanes of floats an arithmetic operator."""
+    for symbol in symbols:
+        type_callable(symbol)(lambda _: lambda a, b: a if isinstance(a, _Lanes) and a == b else None)
+        lower_builtin(symbol, _Lanes, _Lanes)(
+            lambda _, builder, __, args: getattr(builder, instruction)(*args)
+        )
+
+
+_define((operator.add, operator.iadd), "fadd")
+_define((operator.sub,), "fsub")
+_define((operator.mul,), "fmul")
 
 
 @intrinsic
@@ -143,8 +220,7 @@ def _permute(builder: Any, table: Any, indices: Any, width: int) -> Any:
     registers = [builder.load(builder.gep(table, [_WORD(i)]), align=1) for i in range(count)]
 
     def call(name: str, *args: Any) -> Any:
-        kind = ir.FunctionType(integers, [arg.type for arg in args])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+        return _call(builder, name, integers, *args)
 
     parts = []
     for first in range(0, LANES, width):

@@ -20,6 +20,10 @@ SLOPE = 0.0025
 BEND = 0.0101 * np.maximum(YEARS - 1998, 0)  # From 0.25 to 1.26 cm a year, as in the paper.
 
 
+def missed(series):
+    return cell_statistics(YEARS[: series.shape[1]], series)["mann_kendall_p"] >= 0.05
+
+
 def shares(persistence):
     shocks = np.random.default_rng(2024).normal(size=(2000, 50 + len(YEARS)))
     noise = 0.04 * lfilter([np.sqrt(1 - persistence**2)], [1, -persistence], shocks)[:, 50:]
@@ -32,6 +36,12 @@ def shares(persistence):
             pymannkendall.hamed_rao_modification_test(series).p < 0.05 for series in flat
         ],
         "False trend, `mann_kendall_p`": cells["mann_kendall_p"] < 0.05,
+        "A steady 0.25 cm a year is missed, `mann_kendall_p`": missed(rising),
+        "A rise that speeds up is missed, `mann_kendall_p`": missed(rising + BEND),
+        "A rise that slows down is missed, `mann_kendall_p`": missed(rising - BEND[::-1]),
+        "2 cm a year over ten years is missed, `mann_kendall_p`": missed(
+            flat[:, :10] + 0.02 * np.arange(10)
+        ),
         "The 95 % interval misses the true rate": [
             not found["ci_low"] < SLOPE < found["ci_high"] for found in rates
         ],

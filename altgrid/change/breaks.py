@@ -8,8 +8,8 @@ series with no break, so it accounts for the search and for autocorrelation.
 import numpy as np
 from numpy.typing import NDArray
 
-from altgrid.change.cells import LEVEL
-from altgrid.change.series import MOST_PERSISTENCE, correlation_matrix, line_design, rates_around
+from altgrid.change.cells import LEVEL, MOST_PERSISTENCE
+from altgrid.change.series import correlation_matrix, line_design, rates_around
 
 SHORTEST_SIDE = 5
 FEWEST_YEARS_FOR_BREAK = 15

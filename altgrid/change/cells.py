@@ -8,13 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 FEWEST_YEARS = 3
 LEVEL = 0.05
+MOST_PERSISTENCE = 0.95
 STATISTICS = (
     "mean", "ols_slope", "sen_slope", "mann_kendall_p", "mann_kendall_p_uncorrected",
     "change_year", "change_p",
 )  # fmt: skip
 
-LAGS = 3
-_NORMAL_975 = 1.959963984540054
 _FEW_ENOUGH_TO_SORT = 24
 
 kernel = njit(nogil=True, cache=True, error_model="numpy")
@@ -41,7 +40,7 @@ def _describe_all(years: NDArray, values: NDArray, results: NDArray) -> None:
     length = years.size
     t, x = np.empty(2 * length), np.empty(2 * length)
     slopes, scratch = np.empty(length * length), np.empty(length * length)
-    ranks = np.empty(length)
+    ranks, residuals = np.empty(length), np.empty(length)
     for cell in range(len(values)):
         n = 0
         for year in range(length):
@@ -52,35 +51,37 @@ def _describe_all(years: NDArray, values: NDArray, results: NDArray) -> None:
             results[cell, 0] = x[:n].mean()
         if n < FEWEST_YEARS:
             continue
-        ols, scatter = _least_squares(t[:n], x[:n])
+        ols, scatter = _least_squares(t[:n], x[:n], residuals)
         pairs = _pair_slopes(t, x, n, slopes)
         sen = _median(pairs, ols, 8 * scatter / (t[n - 1] - t[0]), scratch)
 
-        variance = (n * (n - 1) * (2 * n + 5) - _rank(x[:n], ranks)) / 18
-        score = _count_up_to(pairs, 0.0) + _count_below(pairs, 0.0) - pairs.size
-        z = (abs(score) - 1) / math.sqrt(variance) if score else 0.0
+        z = corrected_z = _kendall_z(_above_less_below(pairs, 0.0), n, _rank(x[:n], ranks))
+        carried = persistence(residuals[:n])
+        if carried:
+            whitened_z = _whitened_z(x[:n], carried, scratch)
+            # Whitening may only weaken the evidence: alone, it takes a U-shape for a trend.
+            corrected_z = min(abs(z), abs(whitened_z)) if z * whitened_z > 0 else 0.0
         change, change_p = _pettitt(ranks[:n])
 
-        for i in range(n):
-            x[i] -= (t[i] - t[0] + 1) * sen
-        _rank(x[:n], ranks)
         results[cell, 1] = ols
         results[cell, 2] = sen
-        results[cell, 3] = math.erfc(z / math.sqrt(2 * _variance_inflation(ranks[:n])))
-        results[cell, 4] = math.erfc(z / math.sqrt(2))
+        results[cell, 3] = math.erfc(abs(corrected_z) / math.sqrt(2))
+        results[cell, 4] = math.erfc(abs(z) / math.sqrt(2))
         results[cell, 5] = t[change] if change_p < LEVEL else np.nan
         results[cell, 6] = change_p
 
 
 @kernel
-def _least_squares(t: NDArray, x: NDArray) -> tuple[float, float]:
-    """The slope, and the root-mean-square scatter about the line."""
+def _least_squares(t: NDArray, x: NDArray, residuals: NDArray) -> tuple[float, float]:
+    """The slope, and the root-mean-square scatter about the line. Fills in `residuals`."""
     t_mean, x_mean = t.mean(), x.mean()
     tt = tx = xx = 0.0
     for i in range(t.size):
         tt += (t[i] - t_mean) ** 2
         tx += (t[i] - t_mean) * (x[i] - x_mean)
         xx += (x[i] - x_mean) ** 2
+    for i in range(t.size):
+        residuals[i] = x[i] - x_mean - tx / tt * (t[i] - t_mean)
     return tx / tt, math.sqrt(max(xx - tx * tx / tt, 0.0) / t.size)
 
 
@@ -110,6 +111,15 @@ def _count_up_to(values: NDArray, limit: float) -> int:
     for i in range(values.size):
         count += values[i] <= limit
     return count
+
+
+@kernel
+def _above_less_below(values: NDArray, limit: float) -> int:
+    above = below = 0
+    for i in range(values.size):
+        above += values[i] > limit
+        below += values[i] < limit
+    return above - below
 
 
 @kernel
@@ -179,19 +189,31 @@ def _pettitt(ranks: NDArray) -> tuple[int, float]:
 
 
 @kernel
-def _variance_inflation(ranks: NDArray) -> float:
-    """Hamed and Rao's (1998) factor, from the significant autocorrelations of detrended ranks.
+def _kendall_z(score: int, n: int, ties: int) -> float:
+    """From the number of rising pairs less that of falling ones."""
+    variance = (n * (n - 1) * (2 * n + 5) - ties) / 18
+    return (score - np.sign(score)) / math.sqrt(variance) if score else 0.0
 
-    It is never below 1: their factor can be tiny or negative by chance, which invents trends.
-    """
-    n, inflation = ranks.size, 1.0
-    variance = _lagged_product(ranks, 0)
-    for lag in range(1, min(LAGS, n - 1) + 1):
-        correlation = _lagged_product(ranks, lag) / variance
-        if abs(correlation) > _NORMAL_975 / math.sqrt(n):
-            weight = (n - lag) * (n - lag - 1) * (n - lag - 2) / (n * (n - 1) * (n - 2))
-            inflation += 2 * weight * correlation
-    return max(inflation, 1.0)
+
+@kernel
+def _whitened_z(x: NDArray, carried: float, scratch: NDArray) -> float:
+    """Kendall's z of what each value does not carry over from the one before (Hamed, 2009)."""
+    fresh, score = scratch[: x.size - 1], 0
+    for i in range(fresh.size):
+        fresh[i] = x[i + 1] - carried * x[i]
+    for i in range(fresh.size):
+        score -= _above_less_below(fresh[:i], fresh[i])
+    return _kendall_z(score, fresh.size, 0)
+
+
+@kernel
+def persistence(residuals: NDArray) -> float:
+    """Lag-one autocorrelation about a line, corrected for the low bias that the fit gives it."""
+    n, variance = residuals.size, _lagged_product(residuals, 0)
+    if n <= 5 or variance == 0:
+        return 0.0
+    sample = _lagged_product(residuals, 1) / variance
+    return min(max((n * sample + 2) / (n - 5), 0.0), MOST_PERSISTENCE)
 
 
 @kernel

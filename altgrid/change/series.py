@@ -5,19 +5,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from altgrid.change.cells import FEWEST_YEARS
+from altgrid.change.cells import FEWEST_YEARS, persistence
 
 WINDOW = 3
-MOST_PERSISTENCE = 0.95
 
 
 def line_design(years: NDArray) -> NDArray[np.float64]:
     return np.column_stack([np.ones(len(years)), years - np.mean(years)])
 
 
-def correlation_matrix(years: NDArray, persistence: float) -> NDArray[np.float64]:
+def correlation_matrix(years: NDArray, autocorrelation: float) -> NDArray[np.float64]:
     """Of first-order autoregressive noise. Years may have gaps."""
-    return persistence ** np.abs(np.subtract.outer(years, years)).astype(float)
+    return autocorrelation ** np.abs(np.subtract.outer(years, years)).astype(float)
 
 
 def rate(years: NDArray, values: NDArray) -> dict[str, float] | None:
@@ -28,10 +27,10 @@ def rate(years: NDArray, values: NDArray) -> dict[str, float] | None:
     weights = np.linalg.pinv(design)
     mean, slope = weights @ values
     residuals = values - design @ (mean, slope)
-    persistence = _persistence(years, residuals)
+    autocorrelation = persistence(residuals)
 
     # The slope's variance and the degrees of freedom (Satterthwaite's) under that autocorrelation.
-    correlation = correlation_matrix(years, persistence)
+    correlation = correlation_matrix(years, autocorrelation)
     left = correlation - design @ (weights @ correlation)
     variance = residuals @ residuals / np.trace(left) * (weights[1] @ correlation @ weights[1])
     freedom = np.trace(left) ** 2 / np.sum(left * left.T)
@@ -43,17 +42,8 @@ def rate(years: NDArray, values: NDArray) -> dict[str, float] | None:
         "rate": float(slope),
         "ci_low": float(slope - margin),
         "ci_high": float(slope + margin),
-        "autocorrelation": persistence,
+        "autocorrelation": autocorrelation,
     }
-
-
-def _persistence(years: NDArray, residuals: NDArray) -> float:
-    """Lag-one autocorrelation, corrected for the low bias that fitting a line gives it."""
-    n, variance = len(years), residuals @ residuals
-    if n <= 5 or variance == 0:
-        return 0.0
-    sample = residuals[1:] @ residuals[:-1] / variance
-    return float(np.clip((n * sample + 2) / (n - 5), 0, MOST_PERSISTENCE))
 
 
 def rates_around(years: NDArray, values: NDArray, year: int, *, shared: bool = True) -> dict:

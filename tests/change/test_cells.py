@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.signal import detrend, lfilter
+from statsmodels.tsa.stattools import acf
 
 from altgrid.change.cells import cell_statistics
 from altgrid.change.discoveries import cutoff, tally
@@ -35,19 +37,36 @@ def test_statistics_equal_the_libraries_with_ties_and_gaps(seed, length, decimal
     assert found["mann_kendall_p_uncorrected"] == pytest.approx(expected, abs=1e-12)
 
 
-@pytest.mark.filterwarnings("ignore:invalid value")
+def autoregressive(persistence, shape):
+    shocks = np.random.default_rng(1).normal(size=(shape[0], 50 + shape[1]))
+    return lfilter([np.sqrt(1 - persistence**2)], [1, -persistence], shocks)[:, 50:]
+
+
 @pytest.mark.parametrize("length", [22, 65])
-def test_autocorrelation_is_corrected_as_by_hamed_and_rao_but_never_loosened(length):
-    years = np.arange(length)
-    noise = np.random.default_rng(1).normal(size=(60, length + 1))
-    values = noise[:, 1:] + np.linspace(-0.9, 0.9, 60)[:, None] * noise[:, :-1] + 0.01 * years
-    found = cell_statistics(years, values)
-    plain = [pymannkendall.original_test(series).p for series in values]
-    theirs = [pymannkendall.hamed_rao_modification_test(series, lag=3).p for series in values]
-    assert np.less(theirs, plain).any() and np.greater(theirs, plain).any()
-    np.testing.assert_allclose(found["mann_kendall_p"], np.fmax(plain, theirs), atol=1e-12)
-    sen = [stats.theilslopes(series, years).slope for series in values]
-    np.testing.assert_allclose(found["sen_slope"], sen, atol=1e-15)
+def test_the_corrected_p_is_the_weaker_of_the_plain_and_the_whitened_tests(length):
+    years, outcomes = np.arange(length), set()
+    values = autoregressive(0.3, (300, length)) + 0.01 * years
+    for series, found in zip(values, cell_statistics(years, values)["mann_kendall_p"], strict=True):
+        carried = np.clip((length * acf(detrend(series))[1] + 2) / (length - 5), 0, 0.95)
+        plain = pymannkendall.original_test(series)
+        whitened = pymannkendall.original_test(series[1:] - carried * series[:-1])
+        agreed = max(plain.p, whitened.p) if plain.z * whitened.z > 0 else 1
+        assert found == pytest.approx(agreed if carried else plain.p, abs=1e-12)
+        outcomes.add((carried > 0, agreed == plain.p, agreed == 1))
+    assert len(outcomes) >= 4
+
+
+@pytest.mark.parametrize("persistence", [0, 0.3, 0.6])
+def test_persistent_noise_is_seldom_a_trend_and_a_real_one_is_still_found(persistence):
+    years, noise = np.arange(65), 0.04 * autoregressive(persistence, (4000, 65))
+
+    def found(change):
+        return np.mean(cell_statistics(years, noise + change)["mann_kendall_p"] < 0.05)
+
+    assert 0.03 < found(0) < 0.075
+    assert found(0.01 * np.abs(years - 32)) < 0.01
+    assert found(0.0025 * years) > 0.9
+    assert found(0.0025 * years + 0.01 * np.maximum(years - 40, 0)) > 0.9
 
 
 def test_constant_straight_short_and_empty_series_are_defined():

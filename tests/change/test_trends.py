@@ -54,7 +54,7 @@ def test_cells_have_the_slopes_that_scipy_finds(done):
     tested = cells.mann_kendall_p.notnull().values
     expected = stats.false_discovery_control(cells.mann_kendall_p.values[tested]) <= 0.05
     np.testing.assert_array_equal(cells.trend.values[tested] >= 2, expected)
-    assert (cells.trend[:18] == 2).all() and (cells.trend[22:32] == 1).mean() > 0.9
+    assert (cells.trend[:18] == 2).mean() > 0.99 and (cells.trend[22:32] == 1).mean() > 0.9
 
 
 def test_gdal_places_the_trends(done):

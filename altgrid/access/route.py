@@ -27,6 +27,11 @@ class Route:
         """Lines in any order and direction. The route runs the way the first one does."""
         parts, owners = shapely.get_parts(lines, return_index=True)
         pieces = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(parts)))
+        if np.abs(shapely.get_coordinates(parts)[:, 1]).max() > 90:
+            raise AltgridError(
+                f"A line of {label} passes latitude 90. Look for a point whose longitude and "
+                "latitude are swapped."
+            )
         if len(pieces) != 1:
             raise AltgridError(
                 f"The lines of {label} make {len(pieces)} separate or branching pieces, so "
@@ -35,6 +40,9 @@ class Route:
             )
         line = parts[0] if len(parts) == 1 else pieces[0]
         if len(parts) > 1:
+            # A line that is listed twice merges into a ring, which would count every km twice.
+            if len(set(shapely.normalize(parts))) < len(parts):
+                raise AltgridError(f"{label} holds the same line twice. Delete one of the two.")
             early, late = line.project(parts[0].interpolate([0.4, 0.6], normalized=True))
             line = line if early < late else line.reverse()
         vertices = shapely.get_coordinates(line)

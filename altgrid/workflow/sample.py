@@ -131,6 +131,7 @@ def _read_places(product: Product, places: Places, layer: str | None) -> pd.Data
     if not isinstance(places, pd.DataFrame):
         return read_points(places, product.grid).frame[["name", "lat", "lon"]]
     numbers = places.reindex(columns=["lat", "lon"]).apply(pd.to_numeric, errors="coerce")
+    numbers = numbers.astype(float)  # A nullable column's gaps would pass the check below.
     if places.empty or not ((numbers.lat.abs() <= 90) & (numbers.lon.abs() <= 360)).all():
         raise AltgridError("The DataFrame needs the columns lat and lon, in degrees in every row.")
     return numbers.assign(name=places.get("name", places.index))[["name", "lat", "lon"]]

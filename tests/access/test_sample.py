@@ -123,3 +123,23 @@ def test_bad_requests_name_the_cause_and_harm_nothing(product, tmp_path):
             altgrid.sample(product, **options)
     assert mine.read_text() == "lat,lon\n35,91\n"
     assert altgrid.sample(product, route=lines, name="35.5").table.lat.min() >= 35.5
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([[(90.2, 35), (91, 35)], [(90.2, 35), (91, 35)]], "same line twice"),
+        ([[(90.2, 35), (91, 35)], [(91, 35), (90.2, 35)]], "same line twice"),
+        ([[(90.2, 35), (91, 35), (35, 92)]], "swapped"),
+    ],
+)
+def test_a_route_that_cannot_be_measured_is_refused(product, tmp_path, lines, message):
+    shapes = [("rail", shapely.LineString(line)) for line in lines]
+    with pytest.raises(altgrid.AltgridError, match=message):
+        altgrid.sample(product, route=write_shapes(tmp_path / "rail.geojson", shapes))
+
+
+def test_a_gap_in_a_nullable_column_is_not_a_place(product):
+    points = pd.DataFrame({"lat": [35.5, None], "lon": 91.5}).convert_dtypes()
+    with pytest.raises(altgrid.AltgridError, match="in every row"):
+        altgrid.sample(product, points)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from altgrid.corridor import shifts
-from altgrid.corridor.arrays import Floats
-from altgrid.corridor.design import SHIFT_DISTANCE, Design
+from altgrid.corridor.arrays import Floats, Mask
+from altgrid.corridor.design import SHIFT_DISTANCE, Design, possible_origins
 from altgrid.corridor.rolling import Fold, held_out, held_out_baseline, rolling_folds
 from altgrid.corridor.scores import gains, labelled
 from altgrid.corridor.settings import Settings
@@ -33,9 +33,22 @@ class Evaluation:
     scores: pd.DataFrame  # by model
 
     @property
+    def origins(self) -> list[int]:
+        return [fold.origin for fold in self.folds]
+
+    @property
+    def tested(self) -> Mask:
+        """The site-years that have a held-out prediction."""
+        return np.isfinite(self.baseline)
+
+    @property
     def persistence(self) -> Floats:
         """The estimate "same as last year", for the rows that were tested."""
-        return np.where(np.isfinite(self.baseline), self.design.previous, np.nan)
+        return np.where(self.tested, self.design.previous, np.nan)
+
+    def origins_within(self, part: Design) -> list[int]:
+        """The origins that can still be tested with only a part of the sites."""
+        return sorted(set(self.origins) & set(possible_origins(part)))
 
     def models(self, windows: Sequence[Window]) -> list[int]:
         return [self.design.windows.index(window) for window in windows]
@@ -142,7 +155,7 @@ def core_tables(evaluation: Evaluation, settings: Settings) -> dict[str, pd.Data
 
 def _prediction_table(evaluation: Evaluation) -> pd.DataFrame:
     design = evaluation.design
-    site, year = tested = np.nonzero(np.isfinite(evaluation.baseline))
+    site, year = tested = np.nonzero(evaluation.tested)
     return pd.DataFrame(
         {
             "site": design.sites.index[site],
@@ -161,7 +174,7 @@ def _fold_table(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataFra
     yearly = (errors**2).groupby(predictions["year"]).mean() ** 0.5
     return labelled(
         yearly.add_suffix("_rmse"),
-        year=[fold.origin for fold in evaluation.folds],
+        year=evaluation.origins,
         training_n=[fold.baseline.fit.train.sum() for fold in evaluation.folds],
         n=[fold.test.sum() for fold in evaluation.folds],
         temperature_lag=[fold.baseline.temperature_lag for fold in evaluation.folds],

@@ -28,18 +28,18 @@ def overview(records: Records, evaluation: Evaluation) -> pd.DataFrame:
         + describe_years(records.years[climate.any(axis=(0, 2))]),
         "Modelled": f"{design.usable.sum():,} site-years in "
         + describe_years(design.years[design.usable.any(axis=0)]),
-        "Held out": f"{np.isfinite(evaluation.baseline).sum():,} site-years in "
-        + describe_years(fold.origin for fold in evaluation.folds),
+        "Held out": f"{evaluation.tested.sum():,} site-years in "
+        + describe_years(evaluation.origins),
     }
-    in_test_years = design.usable & (design.years >= evaluation.folds[0].origin)
-    if untested := (in_test_years & np.isnan(evaluation.baseline)).sum():
+    in_test_years = design.usable & (design.years >= evaluation.origins[0])
+    if untested := (in_test_years & ~evaluation.tested).sum():
         items["Not tested"] = f"{untested} site-years, each the first of a site with no effect yet"
     return pd.DataFrame(items.items(), columns=["item", "description"])
 
 
 def site_table(records: Records, evaluation: Evaluation) -> pd.DataFrame:
     alt = pd.DataFrame(records.alt, records.sites.index, records.years)
-    tested = pd.Series(np.isfinite(evaluation.baseline).sum(axis=1), evaluation.design.sites.index)
+    tested = pd.Series(evaluation.tested.sum(axis=1), evaluation.design.sites.index)
     table = records.sites.assign(
         first_year=alt.notna().idxmax(axis=1),
         last_year=alt.notna().iloc[:, ::-1].idxmax(axis=1),

@@ -28,7 +28,7 @@ def start_year_table(evaluation: Evaluation, settings: Settings, tasks: Tasks) -
     """The monsoon window when testing starts one origin earlier or later, where it can."""
     design = evaluation.design
     possible = possible_origins(design)
-    usual = possible.index(evaluation.folds[0].origin)
+    usual = possible.index(evaluation.origins[0])
     tables = []
     for start in range(max(usual - 1, 0), min(usual + 2, len(possible))):
         again = (
@@ -45,13 +45,13 @@ def start_year_table(evaluation: Evaluation, settings: Settings, tasks: Tasks) -
 
 
 def named_sites(design: Design, names: tuple[str, ...]) -> Mask:
-    known = site_key(design.sites.index)
-    for name, key in zip(names, site_key(pd.Index(names)), strict=True):
+    known, keys = site_key(design.sites.index), site_key(pd.Index(names))
+    for name, key in zip(names, keys, strict=True):
         if key not in known:
             nearest = get_close_matches(key, known, n=1, cutoff=0)[0]
             hint = f"Did you mean {design.sites.index[known == nearest][0]!r}?"
             raise AltgridError(f"Cannot leave out {name!r}: it is not in the study. {hint}")
-    return known.isin(site_key(pd.Index(names)))
+    return known.isin(keys)
 
 
 def leave_out_table(
@@ -59,7 +59,7 @@ def leave_out_table(
 ) -> pd.DataFrame | None:
     """The headline results with and without some sites, or None if too little would remain."""
     rest = evaluation.design.take(sites=~left_out)
-    origins = sorted({fold.origin for fold in evaluation.folds} & set(possible_origins(rest)))
+    origins = evaluation.origins_within(rest)
     if len(rest.sites) < FEWEST_SITES or not origins:
         return None
     without = "Without " + ", ".join(evaluation.design.sites.index[left_out])

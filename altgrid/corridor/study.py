@@ -48,7 +48,7 @@ def run_study(
     settings, tasks = settings or Settings(), tasks or Tasks()
     design = study_design(records, WINDOWS if "sensitivity" in settings.parts else CANDIDATES)
     origins = choose_origins(design, settings.first_test_year)
-    sensitivity.named_sites(design, settings.leave_out)
+    sensitivity.named_sites(design, settings.leave_out)  # A wrong name fails before the work.
     _require_change(records)
     with threadpool_limits(1):  # The matrices are small, and the tasks already fill the cores.
         evaluation = evaluate(design, origins, settings, tasks)
@@ -95,7 +95,6 @@ def _summary(
     maximum, selected = tables["nulls"].iloc[0], evaluation.scores.iloc[-1]
     best = CANDIDATES[int(tables["candidates"]["delta_rmse"].argmax())]
     monsoon = evaluation.scores.iloc[design.windows.index(MONSOON)]
-    tested = np.isfinite(evaluation.baseline)
     return {
         "format_version": FORMAT_VERSION,
         "synthetic": False,
@@ -115,8 +114,8 @@ def _summary(
         "precipitation_correlation": mean_correlation(design.window(MONSOON)[..., 0]),
         "model_years": describe_years(design.years[design.usable.any(axis=0)]),
         "first_model_year": int(design.years[0]),
-        "test_years": [fold.origin for fold in folds],
-        "predictions": int(tested.sum()),
+        "test_years": evaluation.origins,
+        "predictions": int(evaluation.tested.sum()),
         "temperature_lags": [fold.baseline.temperature_lag for fold in folds],
         "selected_windows": [window._asdict() for window in evaluation.chosen],
         "permutations": len(evaluation.sitewise),
@@ -160,9 +159,9 @@ def _add_thermal(study: Study, evaluation: Evaluation, settings: Settings) -> No
 
     design = evaluation.design
     unknown = design.sites["magt"].isna().to_numpy()
-    frozen = design.take(sites=~unknown & ~design.thawed)
-    origins = sorted({fold.origin for fold in evaluation.folds} & set(possible_origins(frozen)))
-    tested = np.isfinite(evaluation.baseline[~unknown & ~design.thawed]).any(axis=1)
+    is_frozen = ~unknown & ~design.thawed
+    frozen = design.take(sites=is_frozen)
+    origins, tested = evaluation.origins_within(frozen), evaluation.tested[is_frozen].any(axis=1)
     if frozen.sites["magt"][tested].nunique() < FEWEST_THERMAL_SITES or not origins:
         study.note(
             "thermal",
@@ -181,9 +180,9 @@ def _add_thermal(study: Study, evaluation: Evaluation, settings: Settings) -> No
 
 
 def _add_transfer(study: Study, evaluation: Evaluation, settings: Settings) -> None:
-    design, origins = evaluation.design, [fold.origin for fold in evaluation.folds]
+    design = evaluation.design
     enough = design.sites["lat"].count() >= transfer.BLOCKS
-    tables = transfer.transfer_tables(design, origins, settings) if enough else {}
+    tables = transfer.transfer_tables(design, evaluation.origins, settings) if enough else {}
     if not tables:
         study.note("transfer", f"Not run: it needs at least {transfer.BLOCKS} sites with latitude.")
         return

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 from distributed import Client
+from numpy.typing import NDArray
 
 from altgrid.engine.cluster import gather
+from altgrid.grid import Grid
 
 MOST_TASKS = 128
 
@@ -17,6 +19,10 @@ MOST_TASKS = 128
 class Window(NamedTuple):
     lat: slice
     lon: slice
+
+    def row_areas(self, grid: Grid) -> NDArray[np.float64]:
+        """The area of one cell in each of the window's rows, in km²."""
+        return grid.cell_area_km2(np.arange(self.lat.start, self.lat.stop))
 
 
 def windows(array: xr.DataArray) -> list[Window]:

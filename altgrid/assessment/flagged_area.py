@@ -27,5 +27,5 @@ def _areas(flags: xr.Dataset, grid: Grid, window: Window) -> NDArray:
     tile = flags.isel(window._asdict())
     mapped = tile.status.values == Status.ESTIMATED
     flagged = mapped & (tile.extrapolation.values == 1) if mapped.any() else mapped
-    area = grid.cell_area_km2(np.arange(window.lat.start, window.lat.stop))
+    area = window.row_areas(grid)
     return np.stack([cells.sum(axis=2) @ area for cells in (mapped, flagged)])

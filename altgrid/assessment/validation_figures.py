@@ -5,17 +5,18 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from altgrid.assessment.summaries import METRICS
 from altgrid.model.intervals import LEVEL
 from altgrid.reporting.figure import BLUE, GREEN, GREY, ORANGE, PURPLE, RED
 
-SCHEME_TITLES = {
+_SCHEME_TITLES = {
     "block": "Blocks held out",
     "site": "Sites held out",
     "forward": "Later years",
     "random": "Random rows",
     "training": "Training data",
 }
-_SCHEME_COLOURS = dict(zip(SCHEME_TITLES, (RED, ORANGE, GREEN, BLUE, GREY), strict=True))
+_SCHEME_COLOURS = dict(zip(_SCHEME_TITLES, (RED, ORANGE, GREEN, BLUE, GREY), strict=True))
 _PREDICTORS = {
     "default": ("Default recipe", BLUE),
     "paper": ("The paper's recipe", ORANGE),
@@ -36,7 +37,7 @@ def scores(figure: Figure, table: pd.DataFrame) -> Figure:
         left = np.arange(len(schemes)) - 0.42 + (number + 0.5) * width
         bars = ax.bar(left, rows["site_rmse"], width, color=colour, label=label)
         ax.bar_label(bars, fmt="%.2f", size="small")
-    ax.set_xticks(range(len(schemes)), [SCHEME_TITLES[scheme] for scheme in schemes])
+    ax.set_xticks(range(len(schemes)), [_SCHEME_TITLES[scheme] for scheme in schemes])
     ax.set_ylabel("RMSE with sites weighted equally (m)")
     ax.margins(y=0.08)
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
@@ -50,7 +51,7 @@ def agreement(figure: Figure, by_scheme: dict[str, pd.DataFrame]) -> Figure:
         ax.axline((0, 0), slope=1, color="black", linewidth=0.6)
         colour = _SCHEME_COLOURS[scheme]
         ax.scatter(rows["alt"], rows["predicted"], 5, colour, alpha=0.4, linewidths=0)
-        ax.set(title=SCHEME_TITLES[scheme], xlabel="Observed (m)", xlim=(0, top), ylim=(0, top))
+        ax.set(title=_SCHEME_TITLES[scheme], xlabel="Observed (m)", xlim=(0, top), ylim=(0, top))
         ax.set_box_aspect(1)
     axes[0].set_ylabel("Predicted (m)")
     return figure
@@ -90,13 +91,11 @@ def residuals(figure: Figure, each: pd.DataFrame, sites: pd.DataFrame) -> Figure
 
 
 def bootstrap(figure: Figure, draws: dict[str, pd.DataFrame]) -> Figure:
-    for ax, metric in zip(
-        figure.subplots(2, 2).ravel(), ("rmse", "mae", "r2", "mape"), strict=True
-    ):
+    for ax, metric in zip(figure.subplots(2, 2).ravel(), METRICS, strict=True):
         for scheme, drawn in draws.items():
             values = drawn[metric].dropna()
             counts, edges = np.histogram(values.clip(*values.quantile([0.001, 0.999])), 30)
-            label, colour = SCHEME_TITLES[scheme], _SCHEME_COLOURS[scheme]
+            label, colour = _SCHEME_TITLES[scheme], _SCHEME_COLOURS[scheme]
             shape = counts / max(counts.max(), 1)
             ax.stairs(shape, edges, linewidth=1.3, color=colour, label=label)
         ax.set(xlabel=_AXES[metric], yticks=[])
@@ -109,10 +108,10 @@ def learners(figure: Figure, table: pd.DataFrame) -> Figure:
     """Under the hardest and the easiest scheme."""
     schemes = list(dict.fromkeys(table["scheme"].iloc[[0, -1]]))
     axes = figure.subplots(1, 4, sharey=True)
-    for ax, metric in zip(axes, ("rmse", "mae", "r2", "mape"), strict=True):
+    for ax, metric in zip(axes, METRICS, strict=True):
         for shift, scheme in zip((-0.15, 0.15), schemes, strict=False):
             rows = table[table["scheme"] == scheme]
-            style = {"color": _SCHEME_COLOURS[scheme], "label": SCHEME_TITLES[scheme], "ms": 4}
+            style = {"color": _SCHEME_COLOURS[scheme], "label": _SCHEME_TITLES[scheme], "ms": 4}
             place = np.arange(len(rows)) + shift
             ax.errorbar(rows[metric], place, xerr=rows[f"{metric}_sd"], fmt="o", lw=1, **style)
         ax.set_xlabel(_AXES[metric])

@@ -49,11 +49,8 @@ def saved_summary(product: Product, folder: Location) -> dict | None:
     if not (is_ours(folder / SUMMARY, _SUMMARY_MARK) and (folder / STORE / ".zmetadata").exists()):
         return None
     summary = read_json(folder / SUMMARY)
-    is_current = (summary["format_version"], summary["product"]) == (
-        FORMAT_VERSION,
-        product.identity,
-    )
-    return summary if is_current else None
+    is_readable = summary["format_version"] == FORMAT_VERSION
+    return summary if is_readable and summary["product"] == product.identity else None
 
 
 def open_trends(folder: Location) -> xr.Dataset:

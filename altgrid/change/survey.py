@@ -111,5 +111,5 @@ def _mark_tile(grid: Grid, cutoff: float, store: Arrays, window: Window) -> NDAr
         Trend.THINNING,
     )
     store["trend"][window] = trend.astype(np.uint8)
-    area = grid.cell_area_km2(np.arange(window.lat.start, window.lat.stop))
+    area = window.row_areas(grid)
     return np.array([area @ (trend == kind).sum(axis=1) for kind in Trend])

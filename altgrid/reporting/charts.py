@@ -16,6 +16,7 @@ from altgrid.reporting.lettering import lettered
 from altgrid.years import spans
 
 MOST_LINES = 8
+SCHEME_TITLES = {"site": "Sites held out", "block": "Blocks held out"}
 _MEAN_LABEL = "Mean active-layer thickness (m)"
 
 
@@ -24,19 +25,11 @@ def regional_series(summary: Summary) -> Figure:
     sliding, test = summary["sliding_t_test"], summary["break_test"]
     figure = new_figure(7.2, 5.4 if sliding else 4, synthetic=summary["synthetic"])
     heights = [3, 1] if sliding else [1]
-    top, *below = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[
-        :, 0
-    ]
-    _plot(
-        top,
-        summary,
-        summary["region"]["mean_alt"],
-        color=BLUE,
-        marker="o",
-        ms=2.5,
-        label="Modelled",
-    )
-    _fitted_line(top, summary, summary["region"]["trend"], color="0.2", ls="--")
+    figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    top, *below = figure.axes
+    region = summary["region"]
+    _plot(top, summary, region["mean_alt"], color=BLUE, marker="o", ms=2.5, label="Modelled")
+    _fitted_line(top, summary, region["trend"], color="0.2", ls="--")
     verdict = "Too few years for a break test"
     if test and test["year"]:
         top.axvline(test["year"], color=RED, lw=0.6)
@@ -56,7 +49,7 @@ def regional_series(summary: Summary) -> Figure:
         axes.set_ylim(min(sliding["p_unadjusted"] / 2, 0.009) + 1e-12, 1.2)
         axes.set_title(f"Sliding t-test: lowest p in {sliding['year']}", loc="left", fontsize=10)
         _finish(axes, summary, "Unadjusted p")
-    [top, *below][-1].set_xlabel("Year", fontsize=9)
+    figure.axes[-1].set_xlabel("Year", fontsize=9)
     return figure
 
 
@@ -96,7 +89,7 @@ def group_series(summary: Summary, groups: list[dict]) -> Figure:
 
 def held_out(training: pd.DataFrame, synthetic: bool) -> Figure:
     """Predicted against observed, one dot for each site."""
-    titles = {"held_out_site": "Sites held out", "held_out_block": "Blocks held out"}
+    titles = {f"held_out_{scheme}": title for scheme, title in SCHEME_TITLES.items()}
     sites = training.groupby("group")[["alt", *titles]].mean().dropna(axis=1, how="all")
     top = 1.05 * sites.max().max()
     figure = new_figure(7.2, 3.9 + 0.3 * synthetic, synthetic=synthetic)

@@ -69,7 +69,7 @@ def _totals(year: xr.Dataset, grid: Grid, window: Window) -> NDArray:
     mapped = tile.status == Status.ESTIMATED
     layers = [tile.status == status for status in Status]
     layers += [mapped & (tile.get("extrapolation", 0) == 1), tile.alt]
-    area = grid.cell_area_km2(np.arange(window.lat.start, window.lat.stop))
+    area = window.row_areas(grid)
     return np.array([area @ np.nansum(layer.values, axis=1, dtype=float) for layer in layers])
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from altgrid import __version__
 from altgrid.access.product import Product
 from altgrid.reporting import findings
-from altgrid.reporting.charts import MOST_LINES
+from altgrid.reporting.charts import MOST_LINES, SCHEME_TITLES
 from altgrid.reporting.findings import Summary
 from altgrid.reporting.maps import sampled_grid
 from altgrid.reporting.page import Page
@@ -18,7 +18,6 @@ from altgrid.reporting.viewer import add_viewer
 from altgrid.status import Status
 from altgrid.years import describe_years
 
-_SCHEMES = {"site": "Sites held out", "block": "Blocks held out"}
 _PREDICTORS = {"model": "This model", "constant": "A constant", "stefan": "Stefan equation"}
 _BOREHOLE_TRENDS = {
     "observed": "Observed",
@@ -171,7 +170,7 @@ class Report:
             "whole blocks tests it farther from them."
         )
         scores = pd.DataFrame(model["scores"], columns=list(_SCORES))
-        scores = scores.replace({"scheme": _SCHEMES, "predictor": _PREDICTORS})
+        scores = scores.replace({"scheme": SCHEME_TITLES, "predictor": _PREDICTORS})
         caption = "RMSE by site weights each site equally, however long its record."
         page.table(scores.rename(columns=_SCORES), "Held-out scores", caption, 2)
         self._figure(page, "held-out", "Held-out predictions", "Each dot is one site's mean.")

@@ -75,8 +75,7 @@ def write_png(selection: Selection, band: Band, limits: tuple[float, float], pat
         figure = basemap.classed(np.where(status == 0, values, EMPTY), title, classes)
     else:
         label = band.variable if tags["units"] == "1" else f"{band.variable} ({tags['units']})"
-        label = (
-            maps.THICKNESS_LABEL if tags["units"] == "m" and band.variable != "elevation" else label
-        )
+        if tags["units"] == "m" and band.variable != "elevation":
+            label = maps.THICKNESS_LABEL
         figure = basemap.shaded(values, title, label, colours, limits)
     save_figure(figure, path.with_name(png_names(path.name)[-1]), maps.DPI)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise, zip_longest
 from typing import Literal
 
 import numpy as np
@@ -62,10 +63,10 @@ def find_header(sheet: Sheet, kind: Kind, table: Table) -> Header | None:
     top = [cells for _, cells in sheet.rows[:ROWS_ABOVE_HEADER]]
     wide = None
     for row, cells in enumerate(top):
-        upper = top[row - 1] if row and header_score(top[row - 1], table) else []
+        upper = top[row - 1][: len(cells)] if row and header_score(top[row - 1], table) else []
         if not header_score(cells, table):
             continue
-        cells = [cell or above for cell, above in zip(cells, [*upper, *cells], strict=False)]
+        cells = [cell or above for cell, above in zip_longest(cells, upper, fillvalue="")]
         header = Header(sheet, row, cells, _headings(cells, table))
         if not _absent(header, kind):
             return header
@@ -168,7 +169,7 @@ def _years_across(cells: Sequence[str]) -> dict[int, str]:
             if rest in ("", "x", "y", *names.UNITS["alt"]) or (entry and entry.role == "alt"):
                 years[column] = int(match[1])
     # CALM shows ### for years too wide for their column; the years on both sides fix them.
-    for left, right in zip(list(years), list(years)[1:], strict=False):
+    for left, right in pairwise(list(years)):
         if years[right] - years[left] == right - left:
             hidden = [c for c in range(left + 1, right) if set(cells[c]) == {"#"}]
             years |= {column: years[left] + column - left for column in hidden}

@@ -90,8 +90,7 @@ def read_station_table(table: Table | PathLike, role: str, grid: Grid | None = N
     value, dates = records.measurements(role), records.dates()
     frame = opened.site_columns(needed=True, grid=grid).assign(value=value, **dates)
     frame["site"] = _or_coordinates(frame)
-    # Months are often dated by their first or middle day.
-    if frame["day"][records.kept].nunique() == 1 and records.kept.sum() > 1:
+    if _days_only_stamp_months(frame[records.kept]):
         frame["day"] = 0
         if "date" in records and frame["month"][records.kept].nunique() == 1:
             frame["month"] = 0
@@ -104,6 +103,16 @@ def read_station_table(table: Table | PathLike, role: str, grid: Grid | None = N
     frame = frame.assign(**{n: records.attribute(n) for n in ("ddt", "ddf") if n in records})
     records.drop_repeats(frame, ["site", "year", "month", "day"], ["value"])
     return records.rows(frame)
+
+
+def _days_only_stamp_months(dates: pd.DataFrame) -> bool:
+    """Monthly records are often dated by one fixed day, or by each month's middle or last."""
+    day = dates["day"]
+    return len(dates) > 1 and bool(
+        day.nunique() == 1
+        or day.between(14, 16).all()
+        or (day == days_in(dates["year"], dates["month"])).all()
+    )
 
 
 def _days_in_rate(records: Records, frame: pd.DataFrame) -> NDArray | int:

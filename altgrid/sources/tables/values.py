@@ -26,7 +26,7 @@ class NoMeasurement(Exception):
 def require_value(text: str) -> str:
     """The cell's plain text, unless it is a mark for a missing value."""
     text = plain(text)
-    if not squashed(text) or squashed(text) in _MISSING_WORDS.split() or text.startswith("#"):
+    if squashed(text) in ("", *_MISSING_WORDS.split()) or text.startswith("#"):
         raise NoMeasurement(NO_VALUE)
     return text
 

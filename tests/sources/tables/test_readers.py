@@ -260,3 +260,15 @@ def test_written_text_cannot_become_a_formula(tmp_path):
     assert csv_text(frame).splitlines() == lines
     write_csv(frame, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text("utf-8-sig").splitlines() == lines
+
+
+def test_a_column_without_a_heading_takes_none_from_its_neighbour(table):
+    text = "ALT (m)\nsite,lat,lon,2001,2002,\nA,35.5,94.25,1.5,2.25,1.875\nB,34,92,3,,3\n"
+    assert essentials(read_observations(table(text))) == EXPECTED
+
+
+@pytest.mark.parametrize("days", [(1, 1, 1), (16, 15, 16), (31, 29, 31)])
+def test_months_may_be_dated_by_their_start_middle_or_end(table, days):
+    rows = "".join(f"35,93,2000-{month}-{day},-9\n" for month, day in enumerate(days, 1))
+    frame = read_station_table(table("lat,lon,date,gst_c\n" + rows), "surface_temperature").frame
+    assert frame[["month", "day"]].to_numpy().tolist() == [[1, 0], [2, 0], [3, 0]]

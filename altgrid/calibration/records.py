@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from dataclasses import dataclass, field
 
-import fsspec
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -15,6 +14,7 @@ from altgrid.files import Location, locate
 from altgrid.grid import Grid
 from altgrid.progress import progress
 from altgrid.sources import cma
+from altgrid.sources.listing import matching
 from altgrid.sources.steps import days_in
 from altgrid.sources.tables import read_station_table
 
@@ -50,12 +50,9 @@ class StationRecords:
 
 def station_files(stations: Stations, section: str) -> list[Location]:
     """The files that the path or glob names, less CMA files of other elements."""
-    files = [locate(stations.path)]
-    if not files[0].exists():
-        system, pattern = fsspec.url_to_fs(stations.path)
-        files = [locate(system.unstrip_protocol(name)) for name in sorted(system.glob(pattern))]
     element = cma.ELEMENTS[section]
-    files = [file for file in files if cma.element_of(file) in (None, element)]
+    found = matching(locate(stations.path))
+    files = [file for file in found if cma.element_of(file) in (None, element)]
     if not files:
         raise AltgridError(
             f"[{section}] stations: no table or CMA {element} file is at {stations.path}. Put the "

@@ -17,10 +17,7 @@ _CHANGE_KEYS = ("size", "ETag", "etag", "LastModified", "mtime", "created")
 def list_files(source: Source) -> list[Location]:
     """The files or Zarr stores of an input, in order."""
     pattern = locate(source.raster.path)
-    if not glob.has_magic(str(pattern)) or (isinstance(pattern, Path) and pattern.exists()):
-        found = [pattern] if _exists(pattern) else []
-    else:
-        found = [path for path in _matches(pattern) if not path.name.endswith(_SIDECARS)]
+    found = matching(pattern)
     if not found:
         remedy = "Run `altgrid fetch`, or correct" if source.raster.source else "Correct"
         raise AltgridError(
@@ -29,13 +26,20 @@ def list_files(source: Source) -> list[Location]:
     return found
 
 
+def matching(pattern: Location) -> list[Location]:
+    """What a path or glob names, in order. A glob passes over sidecar files."""
+    if not glob.has_magic(str(pattern)) or (isinstance(pattern, Path) and pattern.exists()):
+        return [pattern] if _exists(pattern) else []
+    return [path for path in _globbed(pattern) if not path.name.endswith(_SIDECARS)]
+
+
 def _exists(path: Location) -> bool:
     if not isinstance(path, Path):
         path.fs.invalidate_cache()
     return path.exists()
 
 
-def _matches(pattern: Location) -> list[Location]:
+def _globbed(pattern: Location) -> list[Location]:
     if isinstance(pattern, Path):
         root = next(parent for parent in pattern.parents if parent.is_dir())  # May hold a [.
         names = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)

@@ -154,6 +154,13 @@ def test_cma_days_become_months(truth, tmp_path):
     assert summary["left_out"] == {"a month with too many missing days": 1}
 
 
+def test_a_pattern_of_station_files_is_read_like_one_of_rasters(truth, tmp_path):
+    (folder := tmp_path / "stations [2005]").mkdir()
+    saved(truth, folder, "month", "gst_c")
+    (folder / "._s.csv").write_bytes(b"\0\5\x16\7\xff")  # As macOS leaves on other disks.
+    assert coefficients(tried(tmp_path, folder / "*.csv")) == pytest.approx([0.4, 0.7, 5], abs=1e-4)
+
+
 def test_the_pasted_trial_is_what_the_run_uses_and_is_fitted_once(
     truth, tmp_path, capsys, monkeypatch
 ):

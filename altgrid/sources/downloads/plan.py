@@ -4,7 +4,6 @@ import datetime
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from glob import glob
 from pathlib import Path
 
 from altgrid.config.run import Run
@@ -13,6 +12,7 @@ from altgrid.sources.downloads import era5land, ledger, published, soilgrids, te
 from altgrid.sources.downloads.cds import DataStore
 from altgrid.sources.downloads.request import Request, Wanted, region_of
 from altgrid.sources.downloads.transfer import Transfer
+from altgrid.sources.listing import matching
 from altgrid.sources.tables import read_observations
 from altgrid.years import describe_years
 
@@ -70,7 +70,7 @@ def plan_rasters(
         provider = source.raster.source
         if provider not in FETCHED:
             continue
-        found = _matches(str(_local(source.raster.path)))
+        found = [Path(str(path)) for path in matching(_local(source.raster.path))]
         bounds, years = ledger.with_earlier(found, region, run_years)
         if provider == "soilgrids":
             files = plan.still_needed(soilgrids.wanted_files(source, bounds))
@@ -91,7 +91,7 @@ def plan_rasters(
 
 def plan_by_hand(plan: Plan, run: Run) -> None:
     for name, provider, path in _every_path(run):
-        if provider not in FETCHED and "://" not in path and not _matches(path):
+        if provider not in FETCHED and "://" not in path and not matching(Path(path)):
             how = published.BY_HAND.get(provider or "", "get it yourself, as it has no source")
             plan.by_hand.append(f"{name}: {how}. Put it at {path}")
 
@@ -107,17 +107,18 @@ def _every_path(run: Run) -> Iterator[tuple[str, str | None, str]]:
 
 def _years(run: Run, past_summers: int) -> list[int]:
     """Those of the map, and those that training needs for the observations on the grid."""
-    years = set(run.needed_years)
-    years.update(range(max(run.years[0] - past_summers, FIRST_YEAR), run.years[0]))
-    before = run.degree_days.winter == "before"
+    periods = [run.years]
     for table in run.observations:
         if "://" in table.path or Path(table.path).exists():
             frame = read_observations(table, run.grid).frame
             frame = frame[run.grid.contains(*run.grid.cell_of(frame["lat"], frame["lon"]))]
-            for first, last in frame[["first_year", "last_year"]].drop_duplicates().to_numpy():
-                start = max(first - max(before, past_summers), FIRST_YEAR)
-                years.update(range(start, last + 1 + (not before)))
-    return sorted(years)
+            ends = frame[["first_year", "last_year"]].drop_duplicates().to_numpy()
+            periods += [range(first, last + 1) for first, last in ends]
+    # A southern summer starts in the calendar year before its own.
+    earlier = past_summers + (min(run.season_starts("ddt").values()) < 0)
+    years = {year for period in periods for year in run.years_touched(period)}
+    years |= {year for period in periods for year in range(period.start - earlier, period.start)}
+    return sorted({*run.needed_years, *(year for year in years if year >= FIRST_YEAR)})
 
 
 def _published(years: list[int]) -> list[int]:
@@ -127,14 +128,6 @@ def _published(years: list[int]) -> list[int]:
             f"ERA5-Land run from {FIRST_YEAR} to the present. Change the years."
         )
     return years
-
-
-def _matches(pattern: str) -> list[Path]:
-    path = Path(pattern)
-    if path.exists():
-        return [path]
-    names = path.parent.glob(path.name) if path.parent.is_dir() else glob(pattern, recursive=True)
-    return sorted(Path(name) for name in names)
 
 
 def _local(path: str) -> Path:

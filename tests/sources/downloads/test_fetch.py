@@ -249,6 +249,30 @@ def test_the_default_recipe_gets_the_nine_summers_before(
     assert [file.year for request in plan.requests for file in request.files] == list(wanted)
 
 
+@pytest.mark.parametrize(
+    ("recipe", "winter", "wanted"),
+    [
+        ("paper", "after", [1989, 1990, 2019, 2020]),
+        ("default", "before", [*range(1980, 1991), *range(2010, 2021)]),
+    ],
+)
+def test_southern_summers_start_in_the_year_before(run_file, tmp_path, recipe, winter, wanted):
+    (tmp_path / "sites.csv").write_text("lat,lon,year,alt_m\n-32.7,-70.1,1990,2\n")
+    top = f'model.recipe = "{recipe}"\ndegree_days.winter = "{winter}"\n'
+    top += 'observations = ["sites.csv"]'
+    south = run_file(TMAX, years=(2020, 2020), bounds=(-70.5, -33, -70, -32.5), top=top)
+    plan = altgrid.fetch(south, dry_run=True)
+    assert [file.year for request in plan.requests for file in request.files] == wanted
+
+
+def test_a_hidden_file_is_not_taken_for_the_users_own_series(run_file, tmp_path):
+    (tmp_path / "tc").mkdir()
+    (tmp_path / "tc" / "._tmax_2019.nc").write_bytes(b"")
+    path = run_file(TMAX)
+    path.write_text(path.read_text().replace("tmax_*", "*"))
+    assert len(altgrid.fetch(path, dry_run=True).requests) == 3
+
+
 def test_the_real_calm_table(run_file, providers, real_data, tmp_path):
     calm = (real_data / "formats" / "CALM_Summary_table.xls").read_bytes()
     providers.files["/calm.xls"], providers.faults["/calm"] = calm, [b"<html>Sign in</html>"]

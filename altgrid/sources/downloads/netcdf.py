@@ -12,16 +12,16 @@ from altgrid.sources.downloads.transfer import Setback
 EDGE_TOLERANCE = 0.11  # Degrees: one cell of the coarsest provider.
 
 
-def opened(path: Path, variable: str) -> xr.Dataset:
+def opened(path: Path, variable: str, *, unpack: bool = True) -> xr.Dataset:
     """The whole file in memory, so that damage anywhere shows."""
-    with path.open("rb") as file:
-        classic = file.read(3) == b"CDF"
     try:
-        # The NetCDF library reads a classic file's missing end as zeros; SciPy notices.
         with path.open("rb") as file:
+            # The NetCDF library reads a classic file's missing end as zeros; SciPy notices.
+            classic = file.peek(3).startswith(b"CDF")
             dataset = xr.load_dataset(
                 file if classic else path,
                 engine="scipy" if classic else "netcdf4",
+                mask_and_scale=unpack,
                 decode_timedelta=False,
             )
     except (OSError, RuntimeError, ValueError, TypeError, IndexError) as error:

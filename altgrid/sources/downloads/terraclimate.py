@@ -72,7 +72,7 @@ def _retrieve(wanted: Wanted, variable: str, transfer: Transfer) -> dict[Path, t
     scratch = ledger.scratch_for(wanted.path)
 
     def check(path: Path) -> bool:
-        dataset = netcdf.opened(path, variable)
+        dataset = netcdf.opened(path, variable, unpack=False)
         netcdf.require_region(dataset, wanted, "lat", "lon")
         return netcdf.months_of(dataset, wanted, "time")[1]
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from altgrid.files import Location, make_folder
 from altgrid.progress import progress
-from altgrid.sources.providers.era5_land import ACCUMULATED, FAULTY_MONTHS
+from altgrid.sources.providers.era5_land import is_faulty
 from altgrid.sources.steps import step_days
 from altgrid.synthetic.world import LABEL, Places, World
 
@@ -59,11 +59,9 @@ def write_era5_land(
     with progress("Making up ERA5-Land", len(years)) as advance:
         for year in years:
             seconds = _months(year).astype("M8[s]").astype(np.int64)
-            months = year * 100 + np.arange(1, 13)
-            is_faulty = (months >= FAULTY_MONTHS[0]) & (months <= FAULTY_MONTHS[1])
             fields = _era5_fields(places, year)
             for name in only:
-                by_hour = is_faulty & (name in ACCUMULATED)
+                by_hour = is_faulty(name, year * 100 + np.arange(1, 13))
                 for suffix, part in (("", ~by_hour), ("_by_hour", by_hour)):
                     if part.any():
                         axes = {"valid_time": (seconds[part], clock)}

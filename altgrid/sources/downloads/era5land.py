@@ -14,7 +14,7 @@ from altgrid.sources.downloads import ledger, netcdf
 from altgrid.sources.downloads.cds import DataStore
 from altgrid.sources.downloads.request import Bounds, Request, Wanted, cells_in, yearly_path
 from altgrid.sources.downloads.transfer import Refused, Setback, Transfer
-from altgrid.sources.providers.era5_land import ACCUMULATED, FAULTY_MONTHS
+from altgrid.sources.providers.era5_land import is_faulty
 from altgrid.years import describe_years
 
 DATASET = "reanalysis-era5-land-monthly-means"
@@ -41,7 +41,7 @@ def wanted_files(source: Source, bounds: Bounds, years: Iterable[int]) -> list[W
         )
     files = []
     for year in years:
-        faulty = tuple(m for m in range(1, 13) if _is_faulty(variable, year, m))
+        faulty = tuple(m for m in range(1, 13) if is_faulty(variable, year * 100 + m))
         sound = tuple(month for month in range(1, 13) if month not in faulty)
         for label, months in ((f"{year}", sound), (f"{year}{BY_HOUR}", faulty)):
             if months:
@@ -50,10 +50,6 @@ def wanted_files(source: Source, bounds: Bounds, years: Iterable[int]) -> list[W
                     Wanted(path, f"ERA5-Land {variable} for {label}", bounds, year, months)
                 )
     return files
-
-
-def _is_faulty(variable: str, year: int, month: int) -> bool:
-    return variable in ACCUMULATED and FAULTY_MONTHS[0] <= year * 100 + month <= FAULTY_MONTHS[1]
 
 
 def requests_for(

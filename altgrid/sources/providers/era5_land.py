@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from altgrid.config.inputs import Source
 from altgrid.errors import AltgridError
@@ -10,7 +11,6 @@ from altgrid.sources.field import Field
 from altgrid.sources.units import spelled
 
 NAME = "era5-land"
-FAULTY_MONTHS = (202209, 202402)
 ACCUMULATED = frozenset(
     ["tp", "sf", "e", "es", "pev", "ro", "sro", "ssro", "smlt", "evabs", "evaow", "evatc", "evavt",
      "ssr", "ssrd", "str", "strd", "slhf", "sshf"]
@@ -23,6 +23,12 @@ _FAULT = (
     "(product monthly_averaged_reanalysis_by_hour_of_day, time 00:00); by hand, save those beside "
     "the other files with by_hour in the name"
 )
+
+
+def is_faulty(variable: str, months: ArrayLike) -> NDArray[np.bool_]:
+    """Whether ECMWF's monthly mean is known to be wrong in each month, given as YYYYMM."""
+    months = np.asarray(months)
+    return (variable in ACCUMULATED) & (months >= 202209) & (months <= 202402)
 
 
 def recognises(field: Field) -> bool:
@@ -58,7 +64,7 @@ def amend(field: Field, source: Source) -> None:
     if field.variable in ACCUMULATED:
         _per_day(field, source, is_monthly=is_by_hour or np.unique(months).size == field.count)
         if is_land and not (is_by_hour or source.raster.accumulations_corrected):
-            field.faulty = (months >= FAULTY_MONTHS[0]) & (months <= FAULTY_MONTHS[1])
+            field.faulty = is_faulty(field.variable, months)
             field.fault = _FAULT
     if is_by_hour or re.search(r"\bmoda\b", _stream(field)):
         field.cadence = "monthly"

@@ -1,6 +1,7 @@
 """Commands for gridded inputs: converting them, looking at them, and making some up."""
 
 import altgrid
+from altgrid.cli.options import RunFile
 from altgrid.errors import AltgridError
 from altgrid.labels import SYNTHETIC
 
@@ -19,13 +20,11 @@ def demo(*, out: str = "altgrid-demo", workers: int | None = None) -> None:
     print(f"Open {report} in a browser. It shows {SYNTHETIC}.")
 
 
-def ingest(run_file: str, *, out: str) -> None:
+def ingest(run_file: RunFile, *, out: str) -> None:
     """Convert the gridded inputs to cropped Zarr, adding only what is new or changed.
 
     Parameters
     ----------
-    run_file
-        The TOML run file.
     out
         The output folder. The stores go to its inputs/.
     """
@@ -35,13 +34,11 @@ def ingest(run_file: str, *, out: str) -> None:
         print(f"{name:{width}}  {layer.cadence:7}  {layer.units:7}  {layer.location}")
 
 
-def check(run_file: str, *, out: str) -> None:
+def check(run_file: RunFile, *, out: str) -> None:
     """Show each gridded input's coverage, units, range and gaps, with pictures.
 
     Parameters
     ----------
-    run_file
-        The TOML run file.
     out
         The output folder. The page and pictures go to its check/.
     """

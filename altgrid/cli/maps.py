@@ -4,81 +4,64 @@ import time
 from contextlib import suppress
 
 import altgrid
+from altgrid.cli.options import RunFile, Scheduler, Workers
 
 
 def run(
-    run_file: str, *, out: str, workers: int | None = None, scheduler: str | None = None
+    run_file: RunFile, *, out: str, workers: Workers = None, scheduler: Scheduler = None
 ) -> None:
     """Do every step that the run file calls for, skipping what is up to date.
 
     Parameters
     ----------
-    run_file
-        The TOML run file.
     out
         Folder or URL for the model, the product and the report.
-    workers
-        How many workers to start. By default, one for each core.
-    scheduler
-        Address of a running Dask scheduler to use instead.
     """
     altgrid.run(run_file, out, workers=workers, scheduler=scheduler)
 
 
 def build(
-    run_file: str,
+    run_file: RunFile,
     *,
     out: str,
     years: str | None = None,
     model: str | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write OUT/alt.zarr with the model in OUT. Also resumes, updates and repairs it.
 
     Parameters
     ----------
-    run_file
-        The TOML run file.
     out
         Folder or URL with the model, and for the product.
     years
         Add or refresh only these, such as 2023 or 1990-2000, and keep the rest.
     model
         Another model folder, or a product whose model to use.
-    workers
-        How many workers to start. By default, one for each core.
-    scheduler
-        Address of a running Dask scheduler to use instead.
     """
     altgrid.build(run_file, out, years=years, model=model, workers=workers, scheduler=scheduler)
 
 
 def cube(
-    run_file: str,
+    run_file: RunFile,
     *,
     out: str,
     annual: bool = False,
     years: str | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write the inputs on the map's grid as Zarr, with a run file that builds from them.
 
     Parameters
     ----------
-    run_file
-        The TOML run file.
     out
         Folder or URL for cube.zarr and cube.toml.
     annual
         Write the annual features instead, as features.zarr and features.toml.
     years
         Only these years. By default, all that the run reads.
-    workers
-        How many workers to start. By default, one for each core.
-    scheduler
-        Address of a running Dask scheduler to use instead.
     """
     altgrid.cube(run_file, out, annual=annual, years=years, workers=workers, scheduler=scheduler)
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 import altgrid
-from altgrid.cli.options import Names, Switch
+from altgrid.cli.options import Names, RunFile, Scheduler, Switch, Workers
 from altgrid.labels import SYNTHETIC
 
 if TYPE_CHECKING:
@@ -11,33 +11,27 @@ if TYPE_CHECKING:
 
 
 def train(
-    run_file: str,
+    run_file: RunFile,
     *,
     out: str,
     recipe: Literal["default", "paper"] | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Fit the model, score it at held-out places and write OUT/model.
 
     Parameters
     ----------
-    run_file
-        The TOML run file.
     out
         The output folder or URL.
     recipe
         Replaces the run file's recipe.
-    workers
-        How many workers to start. By default, one for each core.
-    scheduler
-        Address of a running Dask scheduler to use instead.
     """
     altgrid.train(run_file, out, recipe=recipe, workers=workers, scheduler=scheduler)
 
 
 def validate(
-    run_file: str,
+    run_file: RunFile,
     *,
     out: str,
     recipe: Literal["default", "paper"] | None = None,
@@ -48,15 +42,13 @@ def validate(
     quick: Switch = False,
     temperature_error: tuple[float, float] | None = None,
     precipitation_error: tuple[float, float] | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Score the recipes and other learners on held-out data, and write OUT/validation.
 
     Parameters
     ----------
-    run_file
-        The TOML run file.
     out
         The output folder or URL. It need not hold a model.
     recipe
@@ -75,10 +67,6 @@ def validate(
         Two standard deviations to propagate, in K: lasting and yearly. By default 1.5 0.5.
     precipitation_error
         The same in per cent. By default 30 15.
-    workers
-        How many workers to start. By default, one for each core.
-    scheduler
-        Address of a running Dask scheduler to use instead.
     """
     tables = altgrid.validate(
         run_file, out, recipe=recipe, schemes=schemes, block_degrees=block_degrees,
@@ -95,20 +83,14 @@ def validate(
 
 
 def explain(
-    run_file: str, *, out: str, workers: int | None = None, scheduler: str | None = None
+    run_file: RunFile, *, out: str, workers: Workers = None, scheduler: Scheduler = None
 ) -> None:
     """Rank the features of the model in OUT, and write OUT/explanation.
 
     Parameters
     ----------
-    run_file
-        The TOML run file.
     out
         The folder or URL with the model.
-    workers
-        How many workers to start. By default, one for each core.
-    scheduler
-        Address of a running Dask scheduler to use instead.
     """
     tables = altgrid.explain(run_file, out, workers=workers, scheduler=scheduler)
     if "year_response" in tables:

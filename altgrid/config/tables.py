@@ -1,6 +1,5 @@
 """How a run file describes a table."""
 
-import codecs
 from typing import Literal
 
 from pydantic import field_validator
@@ -25,7 +24,7 @@ class Table(Section):
     @classmethod
     def _python_knows_it(cls, encoding: str) -> str:
         try:
-            codecs.lookup(encoding)
+            "text".encode(encoding)
         except LookupError:
             raise ValueError(
                 f"unknown encoding {encoding!r}. Usual ones are utf-8, gb18030, utf-16 and cp1252."

@@ -36,6 +36,7 @@ def test_paths_start_at_the_run_file(tmp_path):
         (GOOD.replace("[inputs]", "cells_per_degree = 3600\n[inputs]"), "5,624,640,000 cells"),
         (GOOD.replace("surface_temperature", "air"), "no ground-surface temperature"),
         (GOOD + "[precipitation]\nterms = { rain = 1 }", "'rain', which is not in"),
+        ("observations = [{ path = 'a.csv', encoding = 'hex' }]\n" + GOOD, "unknown encoding"),
         (GOOD + "[soil]\norder = 'Gelisol'", "Did you mean 'gelisols'"),
         (GOOD + "[soil.properties.Gelisols]\nwater = 5", "0.2 for 20 %"),
         (GOOD + "[mask]\npermafrost = 'ttop'", "reference_years"),

@@ -21,6 +21,7 @@ from altgrid.config.tables import Stations, Table
 from altgrid.errors import AltgridError, suggestion
 from altgrid.files import PathLike, locate
 from altgrid.grid import Grid
+from altgrid.physics.defaults import DAILY_SPREAD
 from altgrid.years import parse_years
 
 FORMAT_VERSION = 1
@@ -64,7 +65,7 @@ class Correction(Section):
 
 
 class DegreeDays(Section):
-    daily_spread: NonNegativeFloat = 3.0
+    daily_spread: NonNegativeFloat = DAILY_SPREAD
     winter: Literal["before", "after"] = "before"
 
 

@@ -37,6 +37,7 @@ class Providers(ThreadingHTTPServer):
         self.terraclimate, self.era5, self.files = {}, {}, {}
         self.faults, self.log, self.jobs = defaultdict(list), [], {}
         self.subset_service, self.zipped, self.cds_refusal, self.jobs_fail = "ncss/grid", 0, None, 0
+        self.job_stages = ["accepted", "accepted", "running"]  # One for each poll before the end.
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     @property
@@ -150,7 +151,8 @@ class Handler(BaseHTTPRequestHandler):
             if server.cds_refusal:
                 return 403, {"title": server.cds_refusal}
             number = f"job-{len(server.asked('/execution'))}"
-            server.jobs[number] = {"request": json.loads(body)["inputs"], "polls": 0}
+            request = json.loads(body)["inputs"]
+            server.jobs[number] = {"request": request, "stages": iter(server.job_stages)}
             link = f"{server.url}/api/retrieve/v1/jobs/{number}"
             return 201, {"status": "accepted", "links": [{"rel": "monitor", "href": link}]}
         number = path.split("/")[5]
@@ -164,7 +166,6 @@ class Handler(BaseHTTPRequestHandler):
                 server.files[name] = server.run_job(job["request"])
             asset = {"href": server.url + name, "file:size": len(server.files[name])}
             return 200, {"asset": {"value": asset}}
-        job["polls"] += 1
         ending = "failed" if server.jobs_fail else "successful"
-        status = ["accepted", "accepted", "running", ending][min(job["polls"], 4) - 1]
+        status = next(job["stages"], ending)
         return 200, {"status": status, "links": [{"rel": "self", "href": server.url + path}]}

@@ -3,19 +3,15 @@
 import logging
 import re
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any
 
 from altgrid.config.run import Correction, Run
+from altgrid.sources.layer import Layer
 
 log = logging.getLogger(__name__)
 
 
-class Described(Protocol):
-    @property
-    def provenance(self) -> dict: ...
-
-
-def applied_coefficients(run: Run, layers: Mapping[str, Described]) -> dict[str, Any]:
+def applied_coefficients(run: Run, layers: Mapping[str, Layer]) -> dict[str, Any]:
     """Each correction with its inputs' versions. Warns where it was fitted to another version."""
     applied = {}
     for section, correction in run.corrections.items():
@@ -39,13 +35,13 @@ def applied_coefficients(run: Run, layers: Mapping[str, Described]) -> dict[str,
     return applied
 
 
-def describe_inputs(correction: Correction, layers: Mapping[str, Described]) -> str:
+def describe_inputs(correction: Correction, layers: Mapping[str, Layer]) -> str:
     """For instance "tmax (terraclimate v1.1), skin (era5-land)"."""
     origins = {name: _origin(layers[name]) for name in correction.terms}
     return ", ".join(f"{name} ({origin})" if origin else name for name, origin in origins.items())
 
 
-def _origin(layer: Described) -> str:
+def _origin(layer: Layer) -> str:
     provider, version = (layer.provenance.get(key) or "" for key in ("provider", "version"))
     return f"{provider} v{str(version).lstrip('vV')}" if provider and version else provider
 
@@ -58,7 +54,7 @@ def _terraclimate_versions(text: str) -> set[str]:
     return set(re.findall(r"terraclimate\s*v?(\d+\.\d+)", text, re.IGNORECASE))
 
 
-def _version_mismatch(correction: Correction, layers: Mapping[str, Described]) -> str | None:
+def _version_mismatch(correction: Correction, layers: Mapping[str, Layer]) -> str | None:
     fitted = _terraclimate_versions(correction.fitted_to or "")
     used = _terraclimate_versions(describe_inputs(correction, layers))
     if not fitted or used <= fitted:

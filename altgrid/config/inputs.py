@@ -30,7 +30,7 @@ class Input(Raster):
     orography: Raster | None = None
     lapse_rate: float | None = None  # K per km, positive where it is colder higher up
     classes: bool = False
-    feature: bool | None = None  # By default, a feature unless a correction or the soil uses it.
+    feature: bool | None = None  # By default, a feature unless a correction uses it.
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,11 @@ from scipy.spatial import KDTree
 
 from altgrid.model.sphere import to_space
 
-SAME_SITE_KM = 1.0
 _LISTED_TWICE_KM = 15.0  # How far apart compilations put one borehole.
 _SAME_SERIES_YEARS = 5
 
 
-def merge_sites(observations: pd.DataFrame, within_km: float = SAME_SITE_KM) -> NDArray:
+def merge_sites(observations: pd.DataFrame, within_km: float) -> NDArray:
     """A site number for each row of a table with site, lat, lon, first_year, alt and cell.
 
     Rows are one site if a chain of steps links them, each step being no longer than `within_km`,

@@ -15,7 +15,7 @@ from altgrid.sources.field import NO_DATE, Field
 from altgrid.sources.formats import open_fields
 from altgrid.sources.formats.dates import date_by_name, dates_in
 from altgrid.sources.formats.zarr_changes import yearly_signatures
-from altgrid.sources.steps import LEAP_DAY, days_at, describe_date, positions
+from altgrid.sources.steps import days_at, describe_date, positions
 from altgrid.years import MOST_YEARS
 
 Summary = dict[str, Any]
@@ -194,7 +194,7 @@ def index_steps(
             continue
         dates = field.step_dates
         places = positions(dates, cadence)
-        is_real = (days_at(places, cadence) > 0) | (places % 366 != LEAP_DAY)
+        is_real = days_at(places, cadence) > 0  # Not so for 29 February of a common year.
         for step in field.steps[is_real[field.steps]].tolist():
             place = int(places[step])
             if cadence != "daily" and field.faulty is not None and field.faulty[step]:

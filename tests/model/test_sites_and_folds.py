@@ -11,7 +11,7 @@ from altgrid.model.sites import merge_sites
 
 def sites_of(*rows):
     table = pd.DataFrame(rows, columns=["site", "lat", "first_year", "alt"]).assign(lon=92.0)
-    return pd.factorize(merge_sites(table.assign(cell=table.lat)))[0].tolist()
+    return pd.factorize(merge_sites(table.assign(cell=table.lat), within_km=1))[0].tolist()
 
 
 def test_close_observations_and_namesakes_are_one_site():

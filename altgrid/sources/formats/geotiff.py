@@ -28,9 +28,8 @@ def open_geotiff(path: str, file: str, raster: Raster) -> Field:
                 f"{file} is not georeferenced, or is rotated. Save it north-up, as with gdalwarp."
             )
         bands = _bands(image, file, raster)
-        image.read(
-            bands[-1], window=Window(image.width - 1, image.height - 1, 1, 1)
-        )  # Is it whole?
+        last_cell = Window(image.width - 1, image.height - 1, 1, 1)
+        image.read(bands[-1], window=last_cell)  # Fails if the file is cut short.
         first = bands[0] - 1
         labels = [image.descriptions[band - 1] or "" for band in bands]
         tags = image.tags() | image.tags(bands[0])

@@ -21,7 +21,7 @@ def locate(path: PathLike) -> Location:
     try:
         location = UPath(path)
         if location.protocol in ("", "file", "local"):
-            return Path(location.path).expanduser().absolute()
+            return Path(os.path.expanduser(location.path)).absolute()
         # A cached listing would miss what other processes have written since.
         location = UPath(location, use_listings_cache=False)
         location.fs  # noqa: B018

@@ -20,8 +20,8 @@ FEW = 16  # For arithmetic, where more would not stay in registers.
 
 intrinsic: Any = typed_intrinsic  # Callers omit the first argument, which its hints do not allow.
 
-_WORD = ir.IntType(32)
-_BITS = ir.VectorType(ir.IntType(1), LANES)
+_BIT, _WORD = ir.IntType(1), ir.IntType(32)
+_BITS = ir.VectorType(_BIT, LANES)
 
 
 @njit(inline="always")
@@ -101,6 +101,32 @@ def above(_: Any, lanes: Any, limit: Any) -> Any:
 
 
 @intrinsic
+def first_set(_: Any, mask: Any) -> Any:
+    """The first lane whose bit is set."""
+    return types.intp(types.uint64), lambda _, builder, __, args: builder.cttz(*args, _BIT(0))
+
+
+@intrinsic
+def extremes(_: Any, lanes: Any) -> Any:
+    """The least and the greatest of float lanes, leaving out NaN."""
+    pair = types.UniTuple(lanes.element, 2)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        found = []
+        for beats, worst in (("<", np.inf), (">", -np.inf)):
+            first, second = args[0], args[0].type([worst] * lanes.width)
+            for width in reversed([2**power for power in range(lanes.width.bit_length())]):
+                best = builder.select(builder.fcmp_ordered(beats, first, second), first, second)
+                if width > 1:
+                    halves = range(width // 2), range(width // 2, width)
+                    first, second = (_pick(builder, best, half) for half in halves)
+            found.append(builder.extract_element(best, _WORD(0)))
+        return context.make_tuple(builder, pair, found)
+
+    return pair(lanes), emit
+
+
+@intrinsic
 def few(_: Any, value: Any) -> Any:
     """`value` in each of `FEW` lanes."""
     return _Lanes(value, FEW)(value), lambda _, builder, __, args: _repeat(builder, args[0], FEW)
@@ -117,7 +143,7 @@ def _transfer(context: Any, builder: Any, array: Any, args: Any, move: Any) -> N
     suffix, numbers = f"v{FEW}f{array.dtype.bitwidth}.p0", ir.VectorType(_WORD, FEW)([*range(FEW)])
     with builder.if_else(builder.icmp_signed(">=", args[2], args[2].type(FEW))) as (whole, part):
         with whole:
-            move(suffix, at, ir.VectorType(ir.IntType(1), FEW)([1] * FEW))
+            move(suffix, at, ir.VectorType(_BIT, FEW)([1] * FEW))
         with part:
             count = _repeat(builder, builder.trunc(args[2], _WORD), FEW)
             move(suffix, at, builder.icmp_signed("<", numbers, count))
@@ -167,7 +193,9 @@ def positive(_: Any, lanes: Any) -> Any:
 def _define(symbols: tuple, instruction: str) -> None:
     """Give lanes of floats an arithmetic operator."""
     for symbol in symbols:
-        type_callable(symbol)(lambda _: lambda a, b: a if isinstance(a, _Lanes) and a == b else None)
+        type_callable(symbol)(
+            lambda _: lambda a, b: a if isinstance(a, _Lanes) and a == b else None
+        )
         lower_builtin(symbol, _Lanes, _Lanes)(
             lambda _, builder, __, args: getattr(builder, instruction)(*args)
         )

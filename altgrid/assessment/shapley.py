@@ -77,7 +77,7 @@ def _forest_trees(forest: Forest) -> Iterator[Tree]:
         children[is_leaf] = len(splits) + np.arange(is_leaf.sum())
         values = [0.0] * (2 * len(splits) + 1)
         for node, ((left, right), gain) in enumerate(
-            zip(children.tolist(), splits["gain"].tolist(), strict=True)
+            zip(children.tolist(), (splits["gain"] * forest.unit).tolist(), strict=True)
         ):
             values[left], values[right] = values[node], values[node] + gain
         leaves = np.array(values[len(splits) :])

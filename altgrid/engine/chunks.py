@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -38,7 +39,7 @@ class TileChunks:
     years: tuple[int, ...]  # The edition's time axis.
     row: int
     column: int
-    _written: dict[tuple[str, str], Location] = field(default_factory=dict, init=False)
+    _written: dict[tuple[str, str], str] = field(default_factory=dict, init=False)
 
     @cached_property
     def _suffixes(self) -> dict[str, str]:
@@ -49,8 +50,8 @@ class TileChunks:
     def receipt_path(self) -> Location:
         return self.edition.record / "tiles" / f"{self.row}.{self.column}.txt"
 
-    def path(self, variable: str, year: str) -> Location:
-        return self.edition.store / f"{variable}/{self._suffixes[year]}"
+    def key(self, variable: str, year: str) -> str:
+        return f"{variable}/{self._suffixes[year]}"
 
     def receipt(self) -> dict[str, Entry]:
         """By year. Empty if it is absent, or differs from the checksum on its first line."""
@@ -72,36 +73,48 @@ class TileChunks:
             return list(pool.map(action, items))
 
     def damaged(self, year: str, entry: Entry) -> list[Location]:
-        paths = {self.path(name, year): stated for name, stated in entry["checksums"].items()}
+        checksums = entry["checksums"].items()
+        paths = {self.edition.store / self.key(name, year): stated for name, stated in checksums}
         return [path for path, stated in paths.items() if checksum_of(path) != stated]
 
     def write(self, year: str, encoded: Mapping[str, bytes]) -> dict[str, str]:
         checksums = {variable: digest(content) for variable, content in encoded.items()}
+        store = self.edition.store
         for variable, content in encoded.items():
-            path = self.path(variable, year)
+            key = self.key(variable, year)
             # Flags seldom change from year to year, and a link costs far less than a file.
             if twin := self._written.get((variable, checksums[variable])):
-                _share(twin, path)
+                _share(store, twin, store, key)
             else:
-                write_bytes(path, content)
-                self._written[variable, checksums[variable]] = path
+                _create(store, key, content)
+                self._written[variable, checksums[variable]] = key
         return checksums
 
     def carry(self, year: str, entry: Entry, source: "TileChunks") -> bool:
         """Take an unchanged year from another edition, if its chunks are still there."""
+        old, new = source.edition.store, self.edition.store
         try:
             for variable in entry["checksums"]:
-                _share(source.path(variable, year), self.path(variable, year))
+                _share(old, source.key(variable, year), new, self.key(variable, year))
         except FileNotFoundError:
             return False
         return True
 
 
-def _share(source: Location, target: Location) -> None:
-    if not isinstance(target, Path):
-        target.fs.cp_file(source.path, target.path)  # type: ignore[union-attr]
+def _create(store: Location, key: str, content: bytes) -> None:
+    """A new chunk needs no scratch name: it counts for nothing until a receipt lists it."""
+    if isinstance(store, Path):
+        with suppress(FileExistsError), open(f"{store}/{key}", "xb") as file:
+            file.write(content)
+            return
+    write_bytes(store / key, content)  # Never in place, as other editions may share the file.
+
+
+def _share(source: Location, source_key: str, store: Location, key: str) -> None:
+    if not isinstance(store, Path):
+        store.fs.cp_file(f"{source.path}/{source_key}", f"{store.path}/{key}")  # type: ignore[union-attr]
         return
     try:
-        os.link(str(source), target)  # Editions never change, so they can share a file.
+        os.link(f"{source}/{source_key}", f"{store}/{key}")  # Editions never change.
     except OSError:  # Left by an interrupted build, or a file system without links.
-        write_bytes(target, source.read_bytes())
+        write_bytes(store / key, (source / source_key).read_bytes())

@@ -164,7 +164,8 @@ def _areas(domain_area: NDArray, cell_area: NDArray, status: NDArray) -> list[li
     gappy = np.unique(np.flatnonzero(status != Status.ESTIMATED) // status.shape[1])
     rest = domain_area.copy()
     rest[Status.ESTIMATED] -= cell_area[gappy].sum()
-    return [(rest + np.bincount(s, cell_area[gappy], len(Status))).tolist() for s in status[gappy].T]
+    counted = (np.bincount(column, cell_area[gappy], len(Status)) for column in status[gappy].T)
+    return [(rest + by_status).tolist() for by_status in counted]
 
 
 def _encoded(squares: dict[str, NDArray]) -> dict[str, bytes]:

@@ -4,14 +4,15 @@ Features are standardised and weighted by importance. A place is applicable if a
 lies as near to it as held-out rows lay to their training rows, outliers apart.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-_VALUES_AT_A_TIME = 200_000
+from altgrid.lanes import LANES, above, add_where, first_set, load, repeat, store
+from altgrid.model.compiled.blocks import Blocks
 
 
 class Applicability(NamedTuple):
@@ -37,64 +38,51 @@ class Applicability(NamedTuple):
         return cls(scale.astype(np.float32), points, np.array(threshold, np.float32))
 
     def is_sound(self, features: int) -> bool:
-        return self.scale.shape == self.points.shape[:-1] == (features,)
+        return self.scale.shape == self.points.shape[:-1] == (features,) and self.points.size > 0
 
-    def outside(self, columns: Sequence[NDArray]) -> NDArray[np.bool_]:
-        """From one (cell, year) or (cell, 1) array for each feature."""
-        cells, years = np.broadcast_shapes(*(column.shape for column in columns))
-        result = np.empty((cells, years), bool)
-        stride = max(1, _VALUES_AT_A_TIME // (years * len(columns)))
-        for first in range(0, cells, stride):
-            part = slice(first, first + stride)
-            scaled = np.empty((len(result[part]), len(columns), years), np.float32)
-            for index, column in enumerate(columns):
-                np.multiply(column[part], self.scale[index], out=scaled[:, index])
-            _beyond_reach(result[part], scaled, self.points, np.float32(self.threshold) ** 2)
-        return result
+    def outside(self, blocks: Blocks) -> NDArray[np.bool_]:
+        """By row. One with a missing feature is not outside."""
+        reach = np.float32(self.threshold) ** 2
+        return _beyond_reach(*blocks[:3], self.scale, self.points, reach).view(bool)
 
 
 @njit(inline="always")
-def _mark_near(
-    outside: NDArray, series: NDArray, point: NDArray, reach: np.floating, work: NDArray
-) -> int:
-    """Clear the years within reach of one training row, and count those still outside."""
-    work[:] = 0
-    for feature in range(len(point)):
-        values, centre = series[feature], point[feature]
-        for year in range(len(work)):
-            work[year] += (values[year] - centre) * (values[year] - centre)
-    left = 0
-    for year in range(len(work)):
-        outside[year] &= work[year] > reach
-        left += outside[year]
-    return left
+def _far_from(values: NDArray, scale: NDArray, points: NDArray, row: int, reach: Any) -> Any:
+    """One bit for each of a block's rows that one training row does not reach."""
+    distance = repeat(np.float32(0))
+    for feature in range(len(scale)):
+        gap = load(values, feature * LANES) * repeat(scale[feature]) - repeat(points[feature, row])
+        distance += gap * gap
+    return above(distance, reach)
 
 
 @njit(nogil=True, cache=True)
-def _beyond_reach(outside: NDArray, cells: NDArray, points: NDArray, reach: np.floating) -> None:
-    """`cells` is (cell, feature, year), and `reach` a squared distance.
+def _beyond_reach(
+    blocks: NDArray, low: NDArray, high: NDArray, scale: NDArray, points: NDArray, reach: Any
+) -> NDArray:
+    """`reach` is a squared distance.
 
-    The training row that served the last cell usually serves this one. Failing that, only rows
-    within reach of the box around the cell's years are tried.
+    The training row that served the last block usually serves this one. Failing that, only rows
+    within reach of the block's box are tried.
     """
-    work, bound = np.empty(cells.shape[2], np.float32), np.empty(points.shape[1], np.float32)
-    zero, last_near = np.float32(0), 0
-    for cell in range(len(cells)):
-        series, flags = cells[cell], outside[cell]
-        flags[:] = True
-        left = _mark_near(flags, series, points[:, last_near], reach, work)
-        if not left:
-            continue
-        bound[:] = 0
-        for feature in range(len(points)):
-            low, high, centres = np.float32(np.inf), np.float32(-np.inf), points[feature]
-            for value in series[feature]:
-                low, high = value if value < low else low, value if value > high else high
-            for row in range(len(bound)):
-                gap = max(low - centres[row], centres[row] - high, zero)
-                bound[row] += gap * gap
-        for row in range(len(bound)):
-            if bound[row] <= reach:
-                left, last_near = _mark_near(flags, series, points[:, row], reach, work), row
-                if not left:
-                    break
+    outside, rows = np.empty(len(blocks) * LANES, np.int8), points.shape[1]
+    to_box, zero, last_near = np.full(rows + LANES, np.inf, np.float32), np.float32(0), 0
+    for block in range(len(blocks)):
+        values = blocks[block]
+        far = _far_from(values, scale, points, last_near, reach)
+        if far:
+            to_box[:rows] = 0
+            for feature in range(len(scale)):
+                ends = low[block, feature] * scale[feature], high[block, feature] * scale[feature]
+                least, most, centres = min(ends), max(ends), points[feature]
+                for row in range(rows):
+                    gap = max(least - centres[row], centres[row] - most, zero)
+                    to_box[row] += gap * gap
+        for first in range(0, rows if far else 0, LANES):
+            near = ~above(load(to_box, first), reach)
+            while near and far:
+                last_near = min(first + first_set(near), rows - 1)
+                far &= _far_from(values, scale, points, last_near, reach)
+                near &= near - np.uint64(1)
+        store(outside, block * LANES, add_where(repeat(np.int8(0)), far, np.int8(1)))
+    return outside

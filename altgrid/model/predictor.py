@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from altgrid.model import scaling
 from altgrid.model.applicability import Applicability
 from altgrid.model.compiled.blend import CompiledBlend
+from altgrid.model.compiled.blocks import over_blocks
 from altgrid.model.compiled.forest import Forest
 from altgrid.model.compiled.oblivious import Oblivious
 from altgrid.model.scaling import Shrinkage, YearResponse
@@ -42,8 +43,7 @@ class Predictor:
     def estimate(self, columns: Mapping[str, NDArray]) -> dict[str, NDArray]:
         """`alt` and `extrapolation`, from columns that are (cell, year) or (cell, 1)."""
         for_trees = [columns[name] for name in self.tree_columns]
-        alt = self.trees.predict(for_trees)
-        outside = self.applicability.outside(for_trees)
+        alt, outside = over_blocks(for_trees, self.trees.of_blocks, self.applicability.outside)
         if self.response and self.shrinkage:
             alt = self.shrinkage.depth(alt, self.response, columns)
             outside = outside | self.response.is_beyond(columns["memory"])

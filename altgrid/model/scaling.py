@@ -56,9 +56,9 @@ class Shrinkage(NamedTuple):
         distance = nearest_km(to_space(lat.ravel(), lon.ravel()), self.measured).reshape(lat.shape)
         trust, mean = np.exp(-distance / float(self.reach_km)), np.float32(self.mean_ratio)
         shrunk = mean + trust * (np.maximum(ratio, 0) - mean)
-        depth = np.empty(np.broadcast_shapes(*(columns[name].shape for name in COLUMNS)), np.float32)
-        stride = max(1, _VALUES_IN_CACHE // depth.shape[1])
-        for first in range(0, len(depth), stride):
+        cells, years = np.broadcast_shapes(*(columns[name].shape for name in COLUMNS))
+        depth, stride = np.empty((cells, years), np.float32), max(1, _VALUES_IN_CACHE // years)
+        for first in range(0, cells, stride):
             part = slice(first, first + stride)
             unscaled = response.depth({name: columns[name][part] for name in COLUMNS}, trust[part])
             np.multiply(shrunk[part], unscaled, out=depth[part])

@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 
 from altgrid.lanes import FEW, few, load_few, positive, store_few
 
-DAILY_SPREAD = 3.0  # K
-
 
 @njit(inline="always")
 def _triangle(spread: float, dtype: Any) -> tuple:

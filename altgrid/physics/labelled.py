@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from altgrid.errors import AltgridError
 from altgrid.physics import thaw
-from altgrid.physics.degree_days import DAILY_SPREAD, season_sums
+from altgrid.physics.defaults import DAILY_SPREAD
+from altgrid.physics.degree_days import season_sums
 
 Value = xr.DataArray | float
 Winter = Literal["before", "after"]

@@ -49,6 +49,17 @@ def test_values_on_and_next_to_thresholds_go_the_same_way():
     np.testing.assert_allclose(compiled_rows(compiled, ties), blend.predict(ties), 0, TOLERANCE)
 
 
+@given(st.integers(0, 999), st.sampled_from([0, 1e-3, 0.1]))
+def test_long_runs_of_like_rows_equal_the_libraries_and_their_shuffled_selves(seed, scatter):
+    blend, compiled, X = fitted()
+    rng = np.random.default_rng(seed)
+    centres = X[rng.integers(500, size=3)].repeat(4500, axis=0)
+    rows = (centres * rng.normal(1, scatter, centres.shape)).astype("f4")
+    found, some = compiled_rows(compiled, rows), rng.permutation(len(rows))[:300]
+    np.testing.assert_allclose(found[some], blend.predict(rows[some]), 0, TOLERANCE)
+    np.testing.assert_array_equal(found[some], compiled_rows(compiled, rows[some]))
+
+
 def test_a_row_is_unaffected_by_its_neighbours():
     _, compiled, X = fitted()
     order = np.random.default_rng(2).permutation(len(X))

@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from altgrid.model.applicability import Applicability
 from altgrid.model.blend import Blend
 from altgrid.model.columns import _recent_excess
+from altgrid.model.compiled.blocks import over_blocks
 from altgrid.model.intervals import interval_factors
 from altgrid.model.recipes import DefaultRecipe, PaperRecipe, fit_year_response
 from altgrid.model.scores import borehole_trends, score
@@ -122,7 +123,7 @@ def test_applicability_is_the_published_index(seed, years):
     expected = cdist(weighted(rows), weighted(known)).min(axis=1) / typical > min(
         high + 1.5 * (high - low), index.max()
     )
-    np.testing.assert_array_equal(area.outside(new).ravel(), expected)
+    np.testing.assert_array_equal(over_blocks(new, area.outside)[0].ravel(), expected)
 
 
 def test_intervals_weight_sites_and_match_the_errors_distribution():

@@ -148,13 +148,8 @@ def _merge(bins: NDArray, trees: tuple, merged: tuple) -> int:
 
 
 @njit(nogil=True, cache=True)
-def add_oblivious(
-    total: NDArray, blocks: NDArray, borders: NDArray, trees: tuple, unit: float
-) -> None:
-    """Add the trees to `total`, for `blocks` of (block, feature, 64).
-
-    `trees` and `unit` are from `Oblivious.in_whole_units`.
-    """
+def oblivious_sums(blocks: NDArray, borders: NDArray, trees: tuple) -> NDArray:
+    """By row of `blocks` (block, feature, 64), for `trees` from `Oblivious.in_whole_units`."""
     count = len(trees[2])
     # The spare level takes the last question that `_merge` writes and does not keep.
     features, limits = (
@@ -163,7 +158,7 @@ def add_oblivious(
     )
     leaves = aligned(count * 2**DEPTH, np.int32)
     room = aligned(_GROUP * len(borders) * LANES, np.int8).reshape(_GROUP, len(borders), LANES)
-    whole = np.empty(LANES, np.int32)
+    total = np.empty(len(blocks) * LANES, np.int32)
     for first in range(0, len(blocks), _GROUP):
         group = room[: len(blocks) - first]
         for block in range(len(group)):
@@ -180,7 +175,5 @@ def add_oblivious(
                 leaf = _ask(leaf, bins, features[tree, 4], limits[tree, 4], 16)
                 leaf = _ask(leaf, bins, features[tree, 5], limits[tree, 5], 32)
                 sums = add_looked_up(sums, leaves, tree * 2**DEPTH, leaf)
-            store(whole, 0, sums)
-            out = total[(first + block) * LANES :]
-            for lane in range(LANES):
-                out[lane] += whole[lane] * unit
+            store(total, (first + block) * LANES, sums)
+    return total

@@ -1,8 +1,16 @@
 """Reading Zarr chunks without the Zarr library: where they lie, and what they hold."""
 
+from collections.abc import Sequence
+
 from numcodecs import Blosc
 from numcodecs.abc import Codec
 from numpy.typing import NDArray
+
+
+def tile_counts(shape: Sequence[int], size: int) -> tuple[int, int]:
+    """How many square chunks lie down and across a map."""
+    rows, columns = shape
+    return -(-rows // size), -(-columns // size)
 
 
 def pieces(span: range, chunk: int, start: int = 0) -> list[tuple[int, slice, slice]]:

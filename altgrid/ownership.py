@@ -5,7 +5,7 @@ by a signature near its start. A file that the user names is replaced only on re
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -63,7 +63,7 @@ def remove(path: Location) -> None:
     """Delete a file or folder that the caller has claimed, if it is there."""
     if isinstance(path, Path):
         path = UPath(path)
-    if path.exists():
+    with suppress(FileNotFoundError):  # Some stores go on listing an emptied folder.
         path.fs.rm(path.path, recursive=True)
 
 

@@ -17,7 +17,8 @@ import numpy as np
 from measure import best_of, trained
 from threadpoolctl import threadpool_limits
 
-from altgrid.engine.tiles import Tile, tile_counts
+from altgrid.chunking import tile_counts
+from altgrid.engine.tiles import Tile
 from altgrid.forcing.features import Patch
 from altgrid.workflow.workspace import workspace
 from altgrid.years import parse_years
@@ -26,7 +27,7 @@ from altgrid.years import parse_years
 def tiles_of_features(run_file, out, names, years):
     with workspace("benchmark", run_file, out) as work:
         run = work.forcing.run
-        down, across = tile_counts(run.grid, 32)
+        down, across = tile_counts(run.grid.shape, 32)
         for number in np.random.default_rng(0).permutation(down * across)[:50]:
             rows, columns = Tile(run.grid, 32, *divmod(number, across)).cells()
             if (mapped := work.domain.status(rows, columns) == 0).any():

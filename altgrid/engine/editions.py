@@ -6,7 +6,6 @@ last, so nothing can open it unfinished. Publishing moves the pointer in one ste
 """
 
 import errno
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,11 +25,11 @@ from altgrid.files import (
     write_bytes,
     write_json,
 )
-from altgrid.ownership import own_folder
+from altgrid.ownership import own_folder, remove
 
 FORMAT_VERSION = 1  # Of the manifest and the pointer.
 
-_OPENS_THE_STORE = (".zmetadata", ".zgroup")
+OPENS_THE_STORE = (".zmetadata", ".zgroup")
 # Twice, because a repair needs it: only the manifest knows the years that updates have added.
 _MANIFESTS = ("record/edition.json", "record/edition-spare.json")
 
@@ -78,7 +77,7 @@ class Edition:
         """Write what makes the chunks a store."""
         confirm_leases()
         files = {"record/.zgroup": files[".zgroup"]} | files
-        for key in sorted(files, key=lambda key: key in _OPENS_THE_STORE):
+        for key in sorted(files, key=lambda key: key in OPENS_THE_STORE):
             make_folder((self.store / key).parent)
             write_bytes(self.store / key, files[key])
         checksums = {key: digest(content) for key, content in files.items()}
@@ -182,8 +181,5 @@ def discard_abandoned(out: Location) -> None:
     """Remove what interrupted builds of other settings or inputs left. Finished editions stay."""
     for store in (out / "editions").glob("[0-9a-f]" * 16 + ".zarr"):
         if not (Edition(store).is_finished or (store / ".zmetadata").exists()):
-            if isinstance(store, Path):
-                shutil.rmtree(store, ignore_errors=True)
-            else:
-                with suppress(FileNotFoundError):  # Some stores go on listing an emptied folder.
-                    store.fs.rm(store.path, recursive=True)
+            with suppress(OSError):  # A stray worker may still be writing. The next build retries.
+                remove(store)

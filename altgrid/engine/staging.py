@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from altgrid.engine.editions import OPENS_THE_STORE
 from altgrid.files import Location
 from altgrid.ownership import claim, own_folder, remove
-
-_OPENS_THE_STORE = ["/.zmetadata", "/.zgroup"]
 
 
 @contextmanager
@@ -37,9 +36,10 @@ def _copy_over(source: Location, target: Location) -> None:
     assert not isinstance(source, Path) and not isinstance(target, Path)
     store = source.fs
     store.invalidate_cache()
-    old, new = ({k.removeprefix(at.path) for k in store.find(at.path)} for at in (target, source))
-    for batch in (old & {*_OPENS_THE_STORE}, old - {"/.zattrs", *_OPENS_THE_STORE}):
+    old, new = ({key[len(at.path) + 1 :] for key in store.find(at.path)} for at in (target, source))
+    special = {".zattrs", *OPENS_THE_STORE}
+    for batch in (old.intersection(OPENS_THE_STORE), old - special):
         if batch:
-            store.rm([target.path + key for key in batch])
-    for keys in (["/.zattrs"], sorted(new - {"/.zattrs", *_OPENS_THE_STORE}), _OPENS_THE_STORE):
-        store.copy(*([at.path + key for key in keys] for at in (source, target)))
+            store.rm([f"{target.path}/{key}" for key in batch])
+    for keys in ([".zattrs"], sorted(new - special), OPENS_THE_STORE):
+        store.copy(*([f"{at.path}/{key}" for key in keys] for at in (source, target)))

@@ -13,10 +13,6 @@ from altgrid.grid import Grid
 _YEARS_IN_CACHE = 8
 
 
-def tile_counts(grid: Grid, size: int) -> tuple[int, int]:
-    return -(-grid.rows // size), -(-grid.columns // size)
-
-
 @dataclass(frozen=True)
 class Tile:
     grid: Grid

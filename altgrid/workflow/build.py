@@ -7,6 +7,7 @@ import dask.array as da
 import numpy as np
 from distributed import futures_of
 
+from altgrid.chunking import tile_counts
 from altgrid.config.run import Run
 from altgrid.engine.attributes import product_attributes
 from altgrid.engine.cluster import gather
@@ -14,7 +15,6 @@ from altgrid.engine.editions import discard_abandoned, publish, published
 from altgrid.engine.layout import metadata
 from altgrid.engine.plan import Plan, plan_build
 from altgrid.engine.task import Job, update_tile
-from altgrid.engine.tiles import tile_counts
 from altgrid.errors import AltgridError
 from altgrid.files import Location, PathLike, locate, make_folder
 from altgrid.model.estimator import PhysicsOnly
@@ -49,9 +49,11 @@ def build(
 def _chosen_model(work: Workspace, named: PathLike | None) -> Model | None:
     if named is None:
         own = work.out / "model"
-        return (
-            load_model(own) if work.stated.observations or (own / "model.json").exists() else None
-        )
+        if work.stated.observations:
+            return load_model(own)
+        if (own / "model.json").exists():
+            log.warning("The run file has no observations. To apply %s, name it with --model.", own)
+        return None
     folder = locate(named) if (locate(named) / "model.json").exists() else published(named).model
     return None if folder is None else load_model(folder)
 
@@ -90,7 +92,7 @@ def build_product(work: Workspace, model: Model | None, years: range | None = No
 def tile_graph(job: Job) -> da.Array:
     """One task for each tile. The job is a single key of the graph, not a copy in each task."""
     run = job.domain.forcing.run
-    down, across = tile_counts(run.grid, run.grid_section.tile_size)
+    down, across = tile_counts(run.grid.shape, run.grid_section.tile_size)
     shared = dask.delayed(job, traverse=False, pure=False)
     return da.map_blocks(
         update_tile,

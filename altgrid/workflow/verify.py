@@ -4,6 +4,7 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
+from altgrid.chunking import tile_counts
 from altgrid.engine.chunks import FIXED, TileChunks
 from altgrid.engine.editions import published
 from altgrid.errors import DamagedError
@@ -20,7 +21,7 @@ def verify(folder: PathLike) -> None:
     edition = published(folder)
     manifest = edition.manifest
     years = tuple(map(int, manifest["years"]))
-    counts = (-(-cells // manifest["tile_size"]) for cells in manifest["shape"])
+    counts = tile_counts(manifest["shape"], manifest["tile_size"])
     tiles = [TileChunks(edition, years, *place) for place in product(*map(range, counts))]
     damaged = [str(edition.store / key) for key in edition.damaged_files()]
     with ThreadPoolExecutor(8) as pool, progress("Verifying", len(tiles)) as advance:

@@ -17,6 +17,8 @@ from altgrid.years import describe_years
 
 log = logging.getLogger(__name__)
 
+FORMULAS = 1  # Raise it when the same inputs would give other maps, so that no product mixes two.
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -40,7 +42,8 @@ def plan_build(
 
     tile_size = run.grid_section.tile_size
     shared = [forcing.digest(read.features, read.years) for read in estimator.shared_reads]
-    basis = digest(estimator.id, shared, domain.digest(), forcing.digest([], []), tile_size)
+    fixed = domain.digest(), forcing.digest([], []), tile_size
+    basis = digest(FORMULAS, estimator.id, shared, *fixed)
     previous = previous_edition(out)
     before: dict[str, str] = previous.manifest["years"] if previous else {}
     others = {y: _current_key(forcing, estimator, int(y)) for y in before if y not in keys}
@@ -76,7 +79,8 @@ def plan_build(
         frozen=frozenset(frozen),
     )
     manifest = {"name": name, "basis": basis, "estimator": estimator.id, "years": keys}
-    return Plan(job, manifest | {"shape": run.grid.shape, "tile_size": tile_size})
+    layout = {"shape": run.grid.shape, "tile_size": tile_size}
+    return Plan(job, manifest | layout | {"formulas": FORMULAS})
 
 
 def _reads(forcing: Forcing, estimator: Estimator, year: int) -> list[Read]:
@@ -109,7 +113,10 @@ def _current_key(forcing: Forcing, estimator: Estimator, year: int) -> str | Non
 def _would_mix(
     previous: dict[str, Any], estimator: Estimator, others: Iterable[str]
 ) -> AltgridError:
-    if previous["estimator"] != estimator.id:
+    if previous["formulas"] != FORMULAS:
+        cause = "the formulas of another altgrid"
+        remedy = "install the version that made them"
+    elif previous["estimator"] != estimator.id:
         cause = "another model"
         remedy = "keep its model with --model DIR"
     else:

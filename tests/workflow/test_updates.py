@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 
 import altgrid
+from altgrid.config.run import load_run
 from altgrid.engine import task
 from altgrid.errors import DamagedError
 from tests.worlds import GRID, air, values_of, write_air, write_run, write_trainable
@@ -88,6 +89,23 @@ def test_a_product_never_mixes_two_models(copied):
     assert build(run_file, out) == 6
     assert not values_of(out).alt.equals(before.alt)
     xr.testing.assert_equal(xr.open_zarr(first).load().drop_attrs(), before)
+
+
+def test_a_product_never_mixes_the_formulas_of_two_releases(copied, monkeypatch):
+    run_file, out = copied
+    monkeypatch.setattr("altgrid.engine.plan.FORMULAS", 2)
+    with pytest.raises(altgrid.AltgridError, match="formulas of another altgrid"):
+        build(run_file, out, years=2007)
+    assert build(run_file, out) == 6
+
+
+def test_without_observations_a_model_is_applied_only_by_name(copied, caplog):
+    run_file, out = copied
+    unobserved = load_run(run_file).model_copy(update={"observations": []})
+    altgrid.build(unobserved, out)
+    assert altgrid.open(out).attrs["calibration"] == "uncalibrated" and "--model" in caplog.text
+    altgrid.build(unobserved, out, model=out / "model")
+    assert "alt_lower" in altgrid.open(out)
 
 
 def test_a_failed_build_publishes_nothing_and_resumes(tmp_path, monkeypatch):

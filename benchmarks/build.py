@@ -4,8 +4,9 @@
 
 FOLDER keeps models and ingested inputs between runs. If RUN.toml does not exist, the paper's whole
 feature set is made up beside it for the whole plateau, at the providers' resolutions.
-altgrid is timed through the command line, start-up included. The peer's imports are not timed;
-with the paper's recipe it runs four years and is scaled.
+altgrid is timed through the command line, start-up included, and from Python, as the median of
+three rounds. The peer's imports are not timed; with the paper's recipe it runs four years and is
+scaled.
 """
 
 import os
@@ -24,6 +25,7 @@ from altgrid.synthetic import write_inputs
 from altgrid.workflow.workspace import workspace
 
 WORKERS = 2
+ROUNDS = 3
 
 
 def compare(run_file, out, recipe):
@@ -40,13 +42,20 @@ def compare(run_file, out, recipe):
     def build(span):
         return command("build", run_file, "--out", out, "--workers", WORKERS, "--years", span)
 
-    forget()
-    build(f"{years[0]}-{years[-2]}")
-    one_year, _ = build(years[-1])
-    forget()
-    from_python, _ = best_of(1, lambda: altgrid.build(run_file, out, workers=WORKERS))
-    forget()
-    seconds, memory = build(f"{years[0]}-{years[-1]}")
+    def from_python(span):
+        return best_of(1, lambda: altgrid.build(run_file, out, years=span, workers=WORKERS))[0], 0
+
+    def one_round(way):
+        """Seconds to add the last year, and seconds and GB to build them all."""
+        forget()
+        way(f"{years[0]}-{years[-2]}")
+        os.sync()
+        one_year, _ = way(years[-1])
+        forget()
+        return one_year, *way(f"{years[0]}-{years[-1]}")
+
+    rounds = [[one_round(way) for way in (build, from_python)] for _ in range(ROUNDS)]
+    (one_year, seconds, memory), (python_year, python_seconds, _) = np.median(rounds, axis=0)
 
     product = altgrid.open(out)
     peer = PlainRecipe(run, layers, fitted, model.reference, product, WORKERS)
@@ -59,8 +68,8 @@ def compare(run_file, out, recipe):
     theirs = xr.open_zarr(out / "peer.zarr").alt[-1].values
     apart = 1000 * np.nanmedian(abs(product.alt[-1].values - theirs))
     print(
-        f"| {recipe} | {seconds:.1f} | {from_python:.1f} | {memory:.2f} | {peer_seconds:.0f} "
-        f"| {peer_seconds / seconds:.1f} | {one_year:.1f} | {apart:.2f} |",
+        f"| {recipe} | {seconds:.1f} | {python_seconds:.1f} | {memory:.2f} | {peer_seconds:.0f} "
+        f"| {peer_seconds / seconds:.1f} | {one_year:.1f}, {python_year:.1f} | {apart:.2f} |",
         flush=True,
     )
 

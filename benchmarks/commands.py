@@ -1,15 +1,18 @@
-"""Each command on a small region, as a program and as a function, and builds of unusual inputs.
+"""Each command as a program and as a function, and builds of unusual inputs.
 
-    python benchmarks/commands.py REAL_RUN.toml
+    python benchmarks/commands.py REAL_RUN.toml [plateau]
 
-The region is 91-95°E, 32-36°N of the real data. A function's time has no imports or compiling.
+The region is 91-95°E, 32-36°N of the real data, or the whole plateau, which takes a quarter of an
+hour and 30 GB of disk. A function's time has no compiling, and only the imports that are new.
 """
 
 import logging
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,28 +25,38 @@ from measure import best_of, command
 import altgrid
 from altgrid.config.run import load_run
 
-REGION = [91, 32, 95, 36]
+SMALL = [91, 32, 95, 36]
 
 
-def variant(real_run, path, inputs=None, **sections):
-    table = tomllib.loads(real_run.read_text())
-    table["grid"] |= {"bounds": REGION}
+def variant(run_file, path, inputs=None, **sections):
+    table = tomllib.loads(run_file.read_text())
     table["inputs"] |= inputs or {}
     path.write_text(tomli_w.dumps(table | sections))
     return path
 
 
 def each_command(run_file, work):
-    print("| Command | Program, s | Function, s |\n|---|---|---|")
-    for name in ("ingest", "check", "train", "build", "explain", "verify", "trends", "report"):
-        outs = [work / "program", work / "function"]
-        function = getattr(altgrid, name)
-        if name in ("verify", "trends", "report"):
-            line, arguments = [outs[0]], [outs[1]]
-        else:
-            line, arguments = [run_file, "--out", outs[0]], [run_file, outs[1]]
-        seconds = command(name, *line)[0], best_of(1, lambda f=function, a=arguments: f(*a))[0]
-        print(f"| `{name}` | {seconds[0]:.1f} | {seconds[1]:.1f} |", flush=True)
+    bounds = load_run(run_file).grid.bounds
+    places = np.random.default_rng(0).uniform(bounds[:2], bounds[2:], (1000, 2))
+    pd.DataFrame(places, columns=["lon", "lat"]).to_csv(work / "points.csv", index=False)
+    program, out = work / "program", work / "function"
+    cases = {
+        name: ([run_file, "--out", program], [run_file, out], {})
+        for name in ("ingest", "check", "train", "build", "validate", "explain")
+    }
+    cases |= {name: ([program], [out], {}) for name in ("verify", "trends", "report")}
+    cases["sample"] = [program, work / "points.csv"], [out, work / "points.csv"], {}
+    one_year = [program, "--out", work / "one.tif", "--years", 2022]
+    cases["export"] = one_year, [out, work / "two.tif"], {"years": 2022}
+    cases["cube"] = cases["build"]
+    print("| Command | Program, s | Function, s | GB |\n|---|---|---|---|")
+    for name, (line, arguments, options) in cases.items():
+        os.sync()  # The last command's writes must not slow this one.
+        seconds, memory = command(name, *line)
+        os.sync()
+        from_python, _ = best_of(1, partial(getattr(altgrid, name), *arguments, **options))
+        print(f"| `{name}` | {seconds:.1f} | {from_python:.1f} | {memory:.2f} |", flush=True)
+    shutil.rmtree(out)
 
 
 def start_up(run_file, work):
@@ -62,11 +75,12 @@ def start_up(run_file, work):
     )
 
 
-def unusual_inputs(real_run, run_file, work):
+def unusual_inputs(run_file, work):
     rng, run = np.random.default_rng(0), load_run(run_file)
     monthly = xr.open_dataset(run.inputs["air_temperature"].path)
     monthly = monthly[next(name for name in monthly if monthly[name].ndim == 3)]
-    near = monthly.sortby(list(monthly.dims)).loc[:, 31:37, 90:96]
+    west, south, east, north = np.add(run.grid.bounds, [-1, -1, 1, 1])
+    near = monthly.sortby(list(monthly.dims)).loc[:, south:north, west:east]
     days = near.reindex(time=pd.date_range("1957-01-01", "2022-12-31"), method="nearest")
     (days + rng.normal(0, 3, days.shape).astype("f4")).assign_attrs(units="degC").to_netcdf(
         work / "daily.nc"
@@ -76,7 +90,7 @@ def unusual_inputs(real_run, run_file, work):
     }
 
     ground = xr.open_dataarray(run.inputs["elevation"].path, engine="rasterio")[0]
-    ground = ground.sel(x=slice(90, 96), y=slice(37, 31))
+    ground = ground.sel(x=slice(west, east), y=slice(north, south))
     rough = ground + rng.normal(0, 200, ground.shape).astype("f4")
     rough.rio.write_crs(4326).rio.to_raster(work / "rough.tif")
 
@@ -89,17 +103,16 @@ def unusual_inputs(real_run, run_file, work):
 
     paper = {"model": {"recipe": "paper", "folds": 2}}
     cases = {
-        "Daily temperature": (variant(real_run, work / "daily.toml", daily), "program"),
-        "The paper's recipe": (variant(real_run, work / "paper.toml", **paper), None),
+        "Daily temperature": (variant(run_file, work / "daily.toml", daily), "program"),
+        "The paper's recipe": (variant(run_file, work / "paper.toml", **paper), None),
         "The same model, 200 m of noise on the terrain": (
-            variant(real_run, work / "rough.toml", {"elevation": "rough.tif"}), "case1",
+            variant(run_file, work / "rough.toml", {"elevation": "rough.tif"}), "case1",
         ),
         "Ten times the observations": (
-            variant(real_run, work / "many.toml", observations=["many.csv"]), None,
+            variant(run_file, work / "many.toml", observations=["many.csv"]), None,
         ),
         "A stored 1 km monthly cube": (work / "program/cube.toml", "program"),
     }  # fmt: skip
-    print(f"`cube`: {command('cube', run_file, '--out', work / 'program')[0]:.1f} s\n")
     print("| Input | ingest, s | train, s | build, s | GB |\n" + "|---" * 5 + "|")
     for number, (label, (case, model)) in enumerate(cases.items()):
         line = (case, "--out", work / f"case{number}")
@@ -107,6 +120,7 @@ def unusual_inputs(real_run, run_file, work):
         train = "" if model else f"{command('train', *line)[0]:.1f}"
         build, memory = command("build", *line, *(("--model", work / model) if model else ()))
         print(f"| {label} | {ingest:.1f} | {train} | {build:.1f} | {memory:.2f} |", flush=True)
+        shutil.rmtree(work / f"case{number}/editions")
 
 
 if __name__ == "__main__":
@@ -116,7 +130,9 @@ if __name__ == "__main__":
         folder = Path(scratch)
         for file in real.parent.iterdir():
             (folder / file.name).symlink_to(file)
-        small = variant(real, folder / "small.toml")
-        each_command(small, folder)
-        start_up(small, folder)
-        unusual_inputs(real, small, folder)
+        grid = tomllib.loads(real.read_text())["grid"]
+        grid |= {} if sys.argv[2:] == ["plateau"] else {"bounds": SMALL}
+        region = variant(real, folder / "region.toml", grid=grid)
+        each_command(region, folder)
+        start_up(region, folder)
+        unusual_inputs(region, folder)

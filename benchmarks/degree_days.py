@@ -29,22 +29,29 @@ def compare(folder, years, side, depth):
     cube = xr.Dataset({"tas": (("time", "y", "x"), values, attrs)}, {"time": time})
     cube.to_zarr(folder, mode="w", zarr_format=2)
     daily = xr.open_zarr(folder).tas
-    reading, _ = best_of(
-        3, lambda: daily.data.map_blocks(lambda b: b[:1, :1, :1].copy(), chunks=(1, 1, 1)).compute()
+    corners = daily.data.map_blocks(lambda block: block[:1, :1, :1].copy(), chunks=(1, 1, 1))
+    ways = (
+        corners.compute,
+        lambda: altgrid.thawing_degree_days(daily).compute(),
+        lambda: xclim.atmos.thawing_degree_days(daily, freq="YS").compute(),
     )
-    ours, found = best_of(3, lambda: altgrid.thawing_degree_days(daily).compute())
-    theirs, expected = best_of(
-        2, lambda: xclim.atmos.thawing_degree_days(daily, freq="YS").compute()
-    )
+    # In turns, so that a slow minute of the machine falls on all three.
+    rounds = [[best_of(1, way) for way in ways] for _ in range(7)]
+    reading, ours, theirs = np.median([[seconds for seconds, _ in r] for r in rounds], axis=0)
+    _, found, expected = (result for _, result in rounds[-1])
     np.testing.assert_allclose(found, expected.to_dataarray()[0], rtol=1e-4)
     print(
         f"| {years} years, {side} x {side}, {depth} days a chunk | {ours:.2f} | {reading:.2f} "
-        f"| {theirs:.2f} | {theirs / ours:.1f} |"
+        f"| {theirs:.2f} | {theirs / ours:.1f} | {100 * (ours / reading - 1):.0f} |"
     )
 
 
 if __name__ == "__main__":
-    print("| Store | altgrid, s | Reading alone, s | xclim, s | Ratio |\n" + "|---" * 5 + "|")
+    print(
+        "| Store | altgrid, s | Reading alone, s | xclim, s | Ratio | Over, % |\n"
+        + "|---" * 6
+        + "|"
+    )
     with TemporaryDirectory() as scratch, dask.config.set(num_workers=2):
         for case in CASES:
             compare(scratch, *case)

@@ -10,7 +10,7 @@ from altgrid.forcing.catalogue import Forcing
 from altgrid.forcing.places import COMMON_YEAR, Places
 from altgrid.forcing.terrain import TERRAIN_UNITS, halo, terrain
 from altgrid.grid import KM_PER_DEGREE
-from altgrid.lanes import FEW, load_few, store_few
+from altgrid.lanes import FEW, few, load_few, store_few
 from altgrid.physics import thaw
 from altgrid.physics.degree_days import half_year_sums
 
@@ -168,11 +168,13 @@ def _row_means(values: NDArray) -> NDArray:
 @njit(nogil=True, cache=True)
 def _weighted_sum(values: NDArray, weights: NDArray) -> NDArray:
     """Over the steps of (cell, step, year), always in the same order."""
-    total = np.zeros((values.shape[0], values.shape[2]), np.float32)
-    for cell in range(values.shape[0]):
-        out = total[cell]
-        for step in range(values.shape[1]):
-            series, weight = values[cell, step], weights[step]
-            for year in range(len(out)):
-                out[year] += series[year] * weight[year]
+    cells, steps, years = values.shape
+    total = np.empty((cells, years), np.float32)
+    for cell in range(cells):
+        for year in range(0, years, FEW):
+            left, sums = years - year, few(np.float32(0))
+            for step in range(steps):
+                value = load_few(values, (cell * steps + step) * years + year, left)
+                sums += value * load_few(weights, step * years + year, left)
+            store_few(total, cell * years + year, left, sums)
     return total

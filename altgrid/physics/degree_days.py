@@ -47,8 +47,8 @@ def season_sums(
         for cell in range(0, cells, FEW):
             left = cells - cell
             degrees = direction * (load_few(temperature, step * cells + cell, left) - origin)
-            gained = length * _warmth_and_frost(degrees, triangle)[0]
-            store_few(total, row + cell, left, load_few(total, row + cell, left) + gained)
+            warmth = _warmth_and_frost(degrees, triangle)[0] if spread else positive(degrees)
+            store_few(total, row + cell, left, load_few(total, row + cell, left) + length * warmth)
     return total
 
 

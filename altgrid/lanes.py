@@ -1,7 +1,7 @@
 """Vector operations on many values at once, for use inside Numba functions.
 
 They are generic LLVM vectors, which compile to whatever the processor has. Only `add_looked_up`
-names instructions, and it has a portable form.
+names instructions, and it has a portable form. No position is checked.
 """
 
 import operator
@@ -65,6 +65,27 @@ def _repeat(builder: Any, value: Any, width: int = LANES) -> Any:
     return _pick(builder, builder.insert_element(single, value, _WORD(0)), [0] * width)
 
 
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def _define(symbols: tuple, instruction: str) -> None:
+    """Give lanes of floats an arithmetic operator."""
+    for symbol in symbols:
+        type_callable(symbol)(
+            lambda _: lambda a, b: a if isinstance(a, _Lanes) and a == b else None
+        )
+        lower_builtin(symbol, _Lanes, _Lanes)(
+            lambda _, builder, __, args: getattr(builder, instruction)(*args)
+        )
+
+
+_define((operator.add, operator.iadd), "fadd")
+_define((operator.sub,), "fsub")
+_define((operator.mul,), "fmul")
+
+
 @intrinsic
 def repeat(_: Any, value: Any) -> Any:
     """`value` in every lane."""
@@ -107,6 +128,18 @@ def first_set(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def add_where(_: Any, lanes: Any, mask: Any, amount: Any) -> Any:
+    """Add `amount` to the lanes whose bit is set."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        add = builder.fadd if lanes.element == types.float32 else builder.add
+        raised = add(args[0], _repeat(builder, args[2]))
+        return builder.select(builder.bitcast(args[1], _BITS), raised, args[0])
+
+    return lanes(lanes, types.uint64, lanes.element), emit
+
+
+@intrinsic
 def extremes(_: Any, lanes: Any) -> Any:
     """The least and the greatest of float lanes, leaving out NaN."""
     pair = types.UniTuple(lanes.element, 2)
@@ -130,23 +163,6 @@ def extremes(_: Any, lanes: Any) -> Any:
 def few(_: Any, value: Any) -> Any:
     """`value` in each of `FEW` lanes."""
     return _Lanes(value, FEW)(value), lambda _, builder, __, args: _repeat(builder, args[0], FEW)
-
-
-def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    kind = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
-
-
-def _transfer(context: Any, builder: Any, array: Any, args: Any, move: Any) -> None:
-    """Call `move(suffix, pointer, mask)`, with a constant mask when it can: that compiles away."""
-    at = _pointer(context, builder, array, args[0], args[1], FEW)
-    suffix, numbers = f"v{FEW}f{array.dtype.bitwidth}.p0", ir.VectorType(_WORD, FEW)([*range(FEW)])
-    with builder.if_else(builder.icmp_signed(">=", args[2], args[2].type(FEW))) as (whole, part):
-        with whole:
-            move(suffix, at, ir.VectorType(_BIT, FEW)([1] * FEW))
-        with part:
-            count = _repeat(builder, builder.trunc(args[2], _WORD), FEW)
-            move(suffix, at, builder.icmp_signed("<", numbers, count))
 
 
 @intrinsic
@@ -179,6 +195,18 @@ def store_few(_: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, types.intp, _Lanes(array.dtype, FEW)), emit
 
 
+def _transfer(context: Any, builder: Any, array: Any, args: Any, move: Any) -> None:
+    """Call `move(suffix, pointer, mask)`, with a constant mask when it can: that compiles away."""
+    at = _pointer(context, builder, array, args[0], args[1], FEW)
+    suffix, numbers = f"v{FEW}f{array.dtype.bitwidth}.p0", ir.VectorType(_WORD, FEW)([*range(FEW)])
+    with builder.if_else(builder.icmp_signed(">=", args[2], args[2].type(FEW))) as (whole, part):
+        with whole:
+            move(suffix, at, ir.VectorType(_BIT, FEW)([1] * FEW))
+        with part:
+            count = _repeat(builder, builder.trunc(args[2], _WORD), FEW)
+            move(suffix, at, builder.icmp_signed("<", numbers, count))
+
+
 @intrinsic
 def positive(_: Any, lanes: Any) -> Any:
     """Zero in place of what is negative. NaN stays NaN."""
@@ -188,34 +216,6 @@ def positive(_: Any, lanes: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", args[0], zeros), zeros, args[0])
 
     return lanes(lanes), emit
-
-
-def _define(symbols: tuple, instruction: str) -> None:
-    """Give lanes of floats an arithmetic operator."""
-    for symbol in symbols:
-        type_callable(symbol)(
-            lambda _: lambda a, b: a if isinstance(a, _Lanes) and a == b else None
-        )
-        lower_builtin(symbol, _Lanes, _Lanes)(
-            lambda _, builder, __, args: getattr(builder, instruction)(*args)
-        )
-
-
-_define((operator.add, operator.iadd), "fadd")
-_define((operator.sub,), "fsub")
-_define((operator.mul,), "fmul")
-
-
-@intrinsic
-def add_where(_: Any, lanes: Any, mask: Any, amount: Any) -> Any:
-    """Add `amount` to the lanes whose bit is set."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        add = builder.fadd if lanes.element == types.float32 else builder.add
-        raised = add(args[0], _repeat(builder, args[2]))
-        return builder.select(builder.bitcast(args[1], _BITS), raised, args[0])
-
-    return lanes(lanes, types.uint64, lanes.element), emit
 
 
 @intrinsic

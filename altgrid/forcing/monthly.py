@@ -115,10 +115,24 @@ class Series:
         factor = np.full(days.shape, self._correction.terms[layer.name], np.float32)
         if self._correction.term_units.get(layer.name) == "mm/day":
             factor /= _month_lengths(days)
-        window = np.empty((*values.shape[2:], *days.T.shape), np.float32)
-        np.multiply(values.T.swapaxes(0, 1), factor.T, out=window)
-        window[:, :, days.T == 0] = 0
+        by_cell = np.require(values, np.float32, ["C", "W"]).reshape(*values.shape[:2], -1)
+        window = np.empty((by_cell.shape[2], *days.T.shape), np.float32)
+        _time_last(window, by_cell, factor)
+        window[:, days.T == 0] = 0
         return window.reshape(*values.shape[2:], -1)
+
+
+@njit(nogil=True, cache=True)
+def _time_last(window: NDArray, values: NDArray, factor: NDArray) -> None:
+    """From (year or 1, step or 1, cell) to (cell, step, year), a cacheful of cells at a time."""
+    cells, steps, years = window.shape
+    for first in range(0, cells, 256):
+        for step in range(steps):
+            for year in range(years):
+                stored = values[min(year, values.shape[0] - 1), min(step, values.shape[1] - 1)]
+                times = factor[year, step]
+                for cell in range(np.uintp(first), np.uintp(min(first + 256, cells))):
+                    window[cell, step, year] = stored[cell] * times
 
 
 @njit(nogil=True, cache=True)

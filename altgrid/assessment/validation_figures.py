@@ -115,7 +115,8 @@ def learners(figure: Figure, table: pd.DataFrame) -> Figure:
             place = np.arange(len(rows)) + shift
             ax.errorbar(rows[metric], place, xerr=rows[f"{metric}_sd"], fmt="o", lw=1, **style)
         ax.set_xlabel(_AXES[metric])
-    axes[2].set_xlim(max(axes[2].get_xlim()[0], -3), 1.05)
+    worst = table.loc[table["scheme"].isin(schemes), METRICS[2]].min()  # Only its bar may be cut.
+    axes[2].set_xlim(max(axes[2].get_xlim()[0], min(-3, 1.1 * worst)), 1.05)
     axes[0].set_yticks(range(len(rows)), rows["predictor"].str.replace("_", " "), size="small")
     axes[0].invert_yaxis()
     entries = axes[0].get_legend_handles_labels()

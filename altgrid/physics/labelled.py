@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Literal
 
-import dask.array as da
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from altgrid.errors import AltgridError
 from altgrid.physics import thaw
 from altgrid.physics.defaults import DAILY_SPREAD
 from altgrid.physics.degree_days import season_sums
+from altgrid.physics.seasons import sum_by_season
 
 Value = xr.DataArray | float
 Winter = Literal["before", "after"]
@@ -145,7 +145,7 @@ def _step_lengths(temperature: xr.DataArray) -> tuple[NDArray, bool]:
     if "time" not in temperature.indexes or temperature.time.dtype.kind not in "MO":
         raise AltgridError("The temperature needs a dimension named time, with dates.")
     dates = temperature.time.dt
-    months = (dates.year * 12 + dates.month).values
+    months = dates.year.values * 12 + dates.month.values
     if (np.diff(months * 31 + dates.day.values) <= 0).any():
         raise AltgridError(
             "The temperature's dates must rise, with at most one value a day. Sort them, and "
@@ -162,8 +162,8 @@ def _degree_days(
     zero = _freezing_point(temperature)
     days, monthly = _step_lengths(temperature)
     dates = temperature.time.dt
-    years = np.unique(dates.year)
-    season = (dates.year - (dates.month < first_month)).values + year_shift
+    year_of = dates.year.values
+    years, season = np.unique(year_of), year_of - (dates.month.values < first_month) + year_shift
     # A season is whole when the steps of each of its twelve months add up to that month.
     months_seen = np.bincount(season, days / dates.days_in_month.values, minlength=years[-1] + 1)
 
@@ -175,34 +175,11 @@ def _degree_days(
 
     series = temperature.transpose("time", ...)
     dtype = np.result_type(series.dtype, np.float32)
-    partial, owners = _by_time_chunk(block_sums, series.data, season, dtype)
-    blank = np.full_like(partial[0], np.nan)
-    sums = [
-        partial[slice(*np.searchsorted(owners, [year, year + 1]))].sum(axis=0)
-        if np.isclose(months_seen[year], 12)
-        else blank
-        for year in years
-    ]
+    whole = [int(year) if np.isclose(months_seen[year], 12) else None for year in years]
+    sums = sum_by_season(block_sums, series.data, season, whole, dtype)
     stamps = xr.date_range(
         f"{years[0]:04d}", f"{years[-1]:04d}", freq="YS", calendar=dates.calendar
     )[years - years[0]]
     coords = {name: coord for name, coord in series.coords.items() if "time" not in coord.dims}
-    result = xr.DataArray(np.stack(sums), {"time": stamps, **coords}, series.dims)
+    result = xr.DataArray(sums, {"time": stamps, **coords}, series.dims)
     return result.transpose(*temperature.dims)
-
-
-def _by_time_chunk(
-    block_sums: Callable[[NDArray, slice], NDArray], data: NDArray, season: NDArray, dtype: np.dtype
-) -> tuple[NDArray, NDArray]:
-    """Each chunk's share of each season that it touches, so that no rechunking is needed."""
-    if not isinstance(data, da.Array):
-        return block_sums(data, slice(None)), np.unique(season)
-    ends = np.cumsum(data.chunks[0])
-    steps = [slice(end - size, end) for size, end in zip(data.chunks[0], ends, strict=True)]
-    owners = [np.unique(season[part]) for part in steps]
-    partial = data.map_blocks(
-        lambda block, block_id: block_sums(block, steps[block_id[0]]),
-        chunks=(tuple(map(len, owners)), *data.chunks[1:]),
-        meta=np.empty((0,) * data.ndim, dtype),
-    )
-    return partial, np.concatenate(owners)

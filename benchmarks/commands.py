@@ -106,7 +106,7 @@ def unusual_inputs(run_file, work):
         "Daily temperature": (variant(run_file, work / "daily.toml", daily), "program"),
         "The paper's recipe": (variant(run_file, work / "paper.toml", **paper), None),
         "The same model, 200 m of noise on the terrain": (
-            variant(run_file, work / "rough.toml", {"elevation": "rough.tif"}), "case1",
+            variant(run_file, work / "rough.toml", {"elevation": "rough.tif"}), "case1/model",
         ),
         "Ten times the observations": (
             variant(run_file, work / "many.toml", observations=["many.csv"]), None,

@@ -4,8 +4,10 @@ Synthetic inputs of the paper's full set, with every cell mapped, on 2 tiles and
 warm processes of one thread. `--quick` shrinks the job to a check that this script runs.
 """
 
+import os
 import pickle
 import resource
+import shutil
 import sys
 import tempfile
 import time
@@ -48,9 +50,14 @@ def write_runs(folder: Path) -> dict[str, Path]:
 
 
 def build_seconds(run_file: Path, out: Path, model: Path, years: int | None = None) -> float:
-    """Of the tiles alone, as the run's record has them."""
-    altgrid.build(run_file, out, model=model, years=years)
-    return read_json(max((out / "runs").glob("*-build.json")))["seconds"]["build"]
+    """Of the tiles alone, as the run's record has them: the median of three builds."""
+    seconds = []
+    for _ in range(3):
+        shutil.rmtree(out / "editions", ignore_errors=True)
+        os.sync()  # The last build's writes must not slow the next.
+        altgrid.build(run_file, out, model=model, years=years)
+        seconds.append(read_json(max((out / "runs").glob("*-build.json")))["seconds"]["build"])
+    return float(np.median(seconds))
 
 
 def peak_gb(client: Client) -> float:

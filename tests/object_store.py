@@ -72,6 +72,8 @@ def seaweedfs(folder):
             fsspec.get_filesystem_class("s3").clear_instance_cache()
             fsspec.filesystem("s3").mkdir("altgrid")
             fsspec.filesystem("s3").pipe_file("altgrid/ready", b"ready")
+            # A new server stalls its next writes for seconds, which would outlast a lease.
+            fsspec.filesystem("s3").pipe({f"altgrid/ready-{n}": b"ready" for n in range(8)})
             yield ports[0]
         finally:
             server.kill()

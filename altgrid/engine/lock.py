@@ -64,7 +64,7 @@ def _file_lock(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _lease(folder: UPath) -> Iterator[None]:
-    lease = _Lease(folder)
+    lease = _Lease(folder / _LOCK_NAME)
     try:
         lease.acquire()
     except OSError as error:
@@ -90,9 +90,7 @@ def _lease(folder: UPath) -> Iterator[None]:
         del _leases[lease]
         released.set()
         renewer.join()
-        with suppress(Exception):  # Left behind, the lease runs out by itself.
-            if lease.is_mine():
-                lease.key.unlink()
+        lease.release()
 
 
 def confirm_leases() -> None:
@@ -108,8 +106,8 @@ def confirm_leases() -> None:
 class _Lease:
     """Object stores have no locks: the holder keeps rewriting a key, and a still key is free."""
 
-    def __init__(self, folder: UPath) -> None:
-        self.key = folder / _LOCK_NAME
+    def __init__(self, key: UPath) -> None:
+        self.key = key
         self.holder = uuid.uuid4().hex.encode()
         self.is_lost = False
 
@@ -126,10 +124,26 @@ class _Lease:
                 return
             if current != first:
                 raise _busy(self.key.parent)
-        self.key.write_bytes(self._stamp())
-        time.sleep(_SETTLE_SECONDS)  # Of two that take over at once, the last to write wins.
+        self._take_over(first)
+
+    def _take_over(self, abandoned: bytes | None) -> None:
+        """Rivals take turns by a second lease, as a store may delay their writes by any time."""
+        turn = _Lease(self.key.with_name(f"{self.key.name}-turn"))
+        turn.acquire()
+        try:
+            if self._read() != abandoned:
+                raise _busy(self.key.parent)
+            self.key.write_bytes(self._stamp())
+        finally:
+            turn.release()
+        time.sleep(_SETTLE_SECONDS)  # Where a store ignores conditions, the last to write wins.
         if not self.is_mine():
             raise _busy(self.key.parent)
+
+    def release(self) -> None:
+        with suppress(Exception):  # Left behind, the lease runs out by itself.
+            if self.is_mine():
+                self.key.unlink()
 
     def renew(self) -> None:
         if self.is_mine():

@@ -85,6 +85,15 @@ def test_one_of_several_gets_the_lease(bucket, short_lease, is_abandoned):
     assert not (folder / ".altgrid.lock").exists()
 
 
+def test_a_command_killed_while_taking_over_does_not_block_the_next(bucket, short_lease):
+    folder = locate(bucket)
+    for name in (".altgrid.lock", ".altgrid.lock-turn"):
+        (folder / name).write_bytes(b"killed")
+    with lock.exclusive(folder):
+        assert [path.name for path in folder.glob(".altgrid*")] == [".altgrid.lock"]
+        assert (folder / ".altgrid.lock").read_bytes() != b"killed"
+
+
 def test_a_build_that_lost_its_lease_publishes_nothing(bucket, elsewhere, tmp_path):
     run_file = write_run(tmp_path, grid=GRID | {"tile_size": 64})
     with lock.exclusive(locate(bucket)):

@@ -129,11 +129,10 @@ def first_set(_: Any, mask: Any) -> Any:
 
 @intrinsic
 def add_where(_: Any, lanes: Any, mask: Any, amount: Any) -> Any:
-    """Add `amount` to the lanes whose bit is set."""
+    """Add `amount` to the integer lanes whose bit is set."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        add = builder.fadd if lanes.element == types.float32 else builder.add
-        raised = add(args[0], _repeat(builder, args[2]))
+        raised = builder.add(args[0], _repeat(builder, args[2]))
         return builder.select(builder.bitcast(args[1], _BITS), raised, args[0])
 
     return lanes(lanes, types.uint64, lanes.element), emit

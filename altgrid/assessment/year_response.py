@@ -5,9 +5,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from altgrid.model import scaling
-from altgrid.model.columns import MEMORY_YEARS
 from altgrid.model.recipes import as_columns
 from altgrid.model.scaling import YearResponse
+from altgrid.years import MEMORY_YEARS
 
 _FEWEST_YEARS = 5
 

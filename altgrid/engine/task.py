@@ -101,16 +101,13 @@ def _reusable(job: Job, chunks: TileChunks, found: dict[str, Entry]) -> dict[str
 
 def _write_fixed(job: Job, tile: Tile, chunks: TileChunks) -> Entry:
     rows, columns = tile.cells()
-    encoded = {}
+    squares = {}
     if "elevation" in job.variables:
-        square = np.full(tile.size**2, np.nan, np.float32)
-        layer = job.domain.forcing.layers["elevation"]
-        square[tile.positions(rows, columns)] = Places.of_cells(tile.grid, rows, columns).static(
-            layer
-        )
-        encoded["elevation"] = VARIABLES["elevation"].codec.encode(square)
+        places, layers = Places.of_cells(tile.grid, rows, columns), job.domain.forcing.layers
+        squares["elevation"] = square = np.full(tile.size**2, np.nan, np.float32)
+        square[tile.positions(rows, columns)] = places.static(layers["elevation"])
     domain = zlib.compress(job.domain.status(rows, columns).tobytes(), 1).hex()
-    return Entry(checksums=chunks.write(FIXED, encoded), domain=domain)
+    return Entry(checksums=chunks.write(FIXED, _encoded(squares)), domain=domain)
 
 
 def _unpacked_domain(fixed: Entry) -> NDArray[np.uint8]:

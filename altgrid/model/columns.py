@@ -11,10 +11,10 @@ from numba import njit
 from numpy.typing import NDArray
 
 from altgrid.forcing.features import Patch
+from altgrid.years import MEMORY_YEARS
 
 NORMAL = "normal_"
 COORDINATES = ("cell_lat", "cell_lon")
-MEMORY_YEARS = 10
 REMEMBERS = f"The model remembers the {MEMORY_YEARS - 1} summers before each year."
 
 

@@ -7,12 +7,12 @@ from altgrid.config.run import Run, load_run
 from altgrid.engine.lock import exclusive
 from altgrid.errors import AltgridError, TemporaryError
 from altgrid.files import PathLike
-from altgrid.model.columns import MEMORY_YEARS
 from altgrid.progress import progress
 from altgrid.sources.downloads import ledger
 from altgrid.sources.downloads.plan import Plan, plan_by_hand, plan_rasters, plan_tables
 from altgrid.sources.downloads.request import Request
 from altgrid.sources.downloads.transfer import Transfer
+from altgrid.years import MEMORY_YEARS
 
 log = logging.getLogger(__name__)
 

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import dask
 from dask.system import CPU_COUNT
 from distributed import LocalCluster, Security
+from threadpoolctl import threadpool_limits
 
 from altgrid.config.cluster import Cluster
 from altgrid.errors import AltgridError, import_extra
@@ -72,6 +73,8 @@ def launch(settings: Cluster) -> Iterator[Any]:
     """A running cluster that lasts as long as the block."""
     _warn_about_reach(settings)
     with dask.config.set(_DASK_SETTINGS), _script_not_rerun(), ExitStack() as stack:
+        if not _has_processes(settings):  # Dask does the same for workers that are processes.
+            stack.enter_context(threadpool_limits(1, "blas"))
         with _interrupts_held(_has_processes(settings)):
             cluster = stack.enter_context(_start(settings))
         if settings.kind != "local":

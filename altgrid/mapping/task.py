@@ -119,7 +119,7 @@ def _write_fixed(job: Job, tile: Tile, chunks: TileChunks) -> Entry:
     if "elevation" in job.variables:
         places, layers = Places.of_cells(tile.grid, rows, columns), job.domain.forcing.layers
         squares["elevation"] = square = np.full(tile.size**2, np.nan, np.float32)
-        square[tile.positions(rows, columns)] = places.static(layers["elevation"])
+        square[tile.positions] = places.static(layers["elevation"])
     domain = zlib.compress(job.domain.status(rows, columns).tobytes(), 1).hex()
     return Entry(checksums=chunks.write(FIXED, _encoded(squares)), domain=domain)
 
@@ -142,15 +142,14 @@ def _yearly(
     job: Job, tile: Tile, status: NDArray, years: list[int], stored_state: bytes | None
 ) -> Iterator[_Year]:
     """One year at a time, so that its chunks are written while they are in the cache."""
-    rows, columns = tile.cells()
-    area, mapped = tile.grid.cell_area_km2(rows), status == Status.ESTIMATED
+    area, mapped = tile.cell_areas(), status == Status.ESTIMATED
     unmapped = np.bincount(status[~mapped], area[~mapped], len(Status) + len(TOTALS))
     blanks = {
         name: np.full(tile.size**2, VARIABLES[name].blank, VARIABLES[name].dtype)
         for name in job.variables
         if name != "elevation"
     }
-    blanks["status"][tile.positions(rows, columns)] = status
+    blanks["status"][tile.positions] = status
     if not mapped.any():
         flags = _encoded({name: blank for name, blank in blanks.items() if blank.dtype.kind == "u"})
         fixed = _take_fixed(flags)
@@ -159,8 +158,8 @@ def _yearly(
         return
 
     blanks |= dict.fromkeys(FACTORS, blanks["alt"])
-    patch = Patch(job.domain.forcing, rows[mapped], columns[mapped])
-    positions = tile.positions(patch.rows, patch.columns)
+    patch = Patch(job.domain.forcing, *(index[mapped] for index in tile.cells()))
+    positions = tile.positions[mapped]
     stride = max(1, _CELL_YEARS_AT_A_TIME // len(positions))
     state = unpacked_state(stored_state, len(positions)) if stored_state else None
     next_year = years[0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,26 +20,41 @@ class Tile:
     row: int
     column: int
 
-    def cells(self) -> tuple[NDArray, NDArray]:
-        """Grid rows and columns in Z order, so that any 64 in a run are close neighbours."""
-        down, across = _z_order(self.size)
-        rows, columns = down + self.row * self.size, across + self.column * self.size
-        inside = self.grid.contains(rows, columns)
-        return rows[inside], columns[inside]
+    @cached_property
+    def positions(self) -> NDArray:
+        """Where its cells lie in its flattened square.
 
-    def positions(self, rows: NDArray, columns: NDArray) -> NDArray:
-        """Where cells lie in the tile's flattened square."""
-        return (rows % self.size) * self.size + columns % self.size
+        They are in Z order, so that any 64 in a run are close neighbours.
+        """
+        down, across = _in_z_order(self.size)
+        inside = self.grid.contains(down + self.row * self.size, across + self.column * self.size)
+        return (down * self.size + across)[inside]
+
+    def cells(self) -> tuple[NDArray, NDArray]:
+        """The grid's rows and columns at `positions`."""
+        down = self.positions // self.size
+        across = self.positions - down * self.size
+        return down + self.row * self.size, across + self.column * self.size
+
+    def cell_areas(self) -> NDArray:
+        rows = np.arange(self.size) + self.row * self.size
+        return self.grid.cell_area_km2(rows)[self.positions // self.size]
+
+
+def z_order(down: NDArray, across: NDArray) -> NDArray:
+    """The order along a Z-shaped curve of cells whose 16-bit rows and columns these are."""
+    return np.argsort(2 * _spread_bits()[down] + _spread_bits()[across])
 
 
 @cache
-def _z_order(size: int) -> tuple[NDArray, NDArray]:
-    down, across = np.divmod(np.arange(size * size), size)
-    code = np.zeros(size * size, int)
-    for bit in range(size.bit_length()):
-        code |= ((down >> bit & 1) << 2 * bit + 1) | ((across >> bit & 1) << 2 * bit)
-    order = np.argsort(code)
-    return down[order], across[order]
+def _spread_bits() -> NDArray:
+    numbers = np.arange(2**16, dtype=np.uint32)
+    return np.sum([(numbers >> bit & 1) << 2 * bit for bit in range(16)], axis=0, dtype=np.uint32)
+
+
+@cache
+def _in_z_order(size: int) -> tuple[NDArray, NDArray]:
+    return np.divmod(z_order(*np.divmod(np.arange(size * size), size)), size)
 
 
 def yearly_squares(blank: NDArray, positions: NDArray, values: NDArray) -> Iterator[NDArray]:

@@ -5,7 +5,7 @@ Evolution 12). Features are standardised and weighted by importance. A place is 
 training row lies as near to it as held-out rows lay to their training rows, outliers apart.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,8 +34,10 @@ class Climate(NamedTuple):
 
         return cls(widened(normals, _NORMAL_MARGIN), widened(anomalies, _YEARLY_MARGIN))
 
-    def is_foreign(self, normals: NDArray) -> NDArray[np.bool_]:
-        return ((normals < self.normals[0]) | (normals > self.normals[1])).any(1, keepdims=True)
+    def is_foreign(self, normals: Sequence[NDArray]) -> NDArray[np.bool_]:
+        """From the thawing and the freezing normal."""
+        kinds = zip(normals, *self.normals, strict=True)
+        return np.logical_or(*((normal < low) | (normal > high) for normal, low, high in kinds))
 
     def is_beyond(self, ddt: NDArray, normal: NDArray) -> NDArray[np.bool_]:
         return (ddt < normal + self.anomalies[0]) | (ddt > normal + self.anomalies[1])

@@ -53,16 +53,12 @@ class Blend(RegressorMixin, BaseEstimator):
             ) from error
         return self
 
-    def predict_members(self, X: ArrayLike) -> NDArray:
-        """(row, 2): CatBoost's predictions and the forest's, by the libraries themselves."""
+    def predict(self, X: ArrayLike) -> NDArray:
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float32, reset=False)
         with _one_forest_at_a_time:
             by_forest = self.forest_.predict(X)
-        return np.stack([self.catboost_.predict(X, thread_count=1), by_forest], axis=1)
-
-    def predict(self, X: ArrayLike) -> NDArray:
-        return self.predict_members(X) @ np.asarray(self.weights)
+        return np.asarray(self.weights) @ [self.catboost_.predict(X, thread_count=1), by_forest]
 
     @property
     def feature_importances_(self) -> NDArray:

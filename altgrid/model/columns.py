@@ -42,7 +42,7 @@ def coordinate_columns(lat: ArrayLike, lon: ArrayLike) -> dict[str, NDArray]:
 def table_columns(table: pd.DataFrame, names: Iterable[str]) -> dict[str, NDArray]:
     names = list(names)
     require_columns(table, names, "This recipe")
-    return {name: table[[name]].to_numpy(np.float32) for name in names}
+    return {name: np.array(table[name], np.float32)[:, None] for name in names}
 
 
 def require_columns(table: object, names: Iterable[str], user: str) -> None:

@@ -45,16 +45,21 @@ def with_bounds(values: Mapping[str, NDArray]) -> dict[str, NDArray]:
     """With `alt_lower` and `alt_upper` in place of any factors, and all three rounded."""
     found = {name: each for name, each in values.items() if name not in FACTORS}
     if FACTORS[0] in values:
-        rounded = _bounded(found["alt"], *map(values.get, FACTORS))
+        alt = found["alt"]
+        multiples = (
+            each if each.shape == alt.shape else np.repeat(each, alt.shape[1], axis=1)
+            for each in (values[name] for name in FACTORS)
+        )
+        rounded = np.empty((3, *alt.shape), np.float32)
+        _round(alt.ravel(), *map(np.ravel, multiples), rounded.reshape(3, -1))
         found["alt"], found["alt_lower"], found["alt_upper"] = rounded
     return found
 
 
 @kernel
-def _bounded(alt: NDArray, lower: NDArray, upper: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+def _round(alt: NDArray, lower: NDArray, upper: NDArray, rounded: NDArray) -> None:
     """The estimate to a millimetre, and its bounds outward to under a centimetre."""
-    return (
-        np.rint(alt * STEPS) / STEPS,
-        np.floor(alt * lower * BOUND_STEPS) / BOUND_STEPS,
-        np.ceil(alt * upper * BOUND_STEPS) / BOUND_STEPS,
-    )
+    for i in range(len(alt)):
+        rounded[0, i] = np.rint(alt[i] * STEPS) / STEPS
+        rounded[1, i] = np.floor(alt[i] * lower[i] * BOUND_STEPS) / BOUND_STEPS
+        rounded[2, i] = np.ceil(alt[i] * upper[i] * BOUND_STEPS) / BOUND_STEPS

@@ -9,11 +9,11 @@ from numba import njit
 from numpy.typing import NDArray
 
 from altgrid.kernels import kernel
-from altgrid.model.sphere import PLACES_IN_CACHE
 
 _RANGES_KM, _NUGGETS = (12.5, 25, 50, 100, 200, 400), (0.25, 0.5, 1, 2, 4)
 # Solving takes the cube of the count, so many places are averaged, and fitted strip by strip.
 _MOST_PLACES, _PLACES_IN_A_STRIP, _MOST_STRIPS = 2000, 300, 5
+_PLACES_IN_CACHE = 512
 
 
 class Residuals(NamedTuple):
@@ -117,8 +117,8 @@ def _weighted_covariances(
     places: NDArray, known: NDArray, weights: NDArray, per_km: np.float32
 ) -> NDArray:
     totals = np.zeros(places.shape[1], np.float32)
-    for first in range(0, len(totals), PLACES_IN_CACHE):
-        total = totals[first : first + PLACES_IN_CACHE]
+    for first in range(0, len(totals), _PLACES_IN_CACHE):
+        total = totals[first : first + _PLACES_IN_CACHE]
         x, y, z = places[0][first:], places[1][first:], places[2][first:]
         for place, weight in enumerate(weights):
             a, b, c = known[place, 0], known[place, 1], known[place, 2]

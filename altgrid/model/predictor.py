@@ -183,9 +183,13 @@ class PlacePredictor(Predictor):
         return self.climate.is_beyond(columns["ddt"], columns[CLIMATE[0]])
 
     def of_place(self, columns: Columns) -> dict[str, NDArray]:
-        """`ratio`, the relative `spread` of its error, `km` to data and `extrapolation`."""
-        places = places_of(columns)
+        """`ratio`, the relative `spread` of its error, and `extrapolation`."""
         (by_trees,) = over_blocks([columns[n] for n in self.tree_columns], self.trees.of_blocks)
+        return self.after_trees(by_trees, columns)
+
+    def after_trees(self, by_trees: NDArray, columns: Columns) -> dict[str, NDArray]:
+        """`of_place`, where the trees' ratio is known."""
+        places = places_of(columns)
         ratio = np.maximum(by_trees + self.kriging.at(places)[:, None], _LEAST_RATIO)
         km = nearest(places, self.measured)[:, None]
         compared = [columns[name] for name in compared_columns(self.tree_columns)]
@@ -195,8 +199,8 @@ class PlacePredictor(Predictor):
         foreign = 2 - 1 / (1 + unlike**2 + (km / FARTHEST_KM) ** 2)
         spread = np.sqrt(self.kriging.variogram.unknown_share(km) * foreign)
         outside = (unlike > 1) | (km > FARTHEST_KM)
-        outside |= self.climate.is_foreign(np.hstack([columns[name] for name in CLIMATE]))
-        return {"ratio": ratio, "spread": spread, "km": km, "extrapolation": outside}
+        outside |= self.climate.is_foreign([columns[name] for name in CLIMATE])
+        return {"ratio": ratio, "spread": spread, "extrapolation": outside}
 
 
 def compared_columns(tree_columns: Sequence[str]) -> list[str]:

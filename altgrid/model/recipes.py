@@ -216,7 +216,7 @@ class DefaultRecipe(Recipe):
         return self
 
     def _fit_places(self, X: pd.DataFrame, y: NDArray) -> tuple[PlacePredictor, pd.DataFrame]:
-        """The predictor, and each row's `ratio`, `spread` and `km` with its block held out."""
+        """The predictor, and each row's `ratio` and `spread` with its block held out."""
         needed = ["stefan", "ddt", *CLIMATE, *COORDINATES, "lat", "lon", "group", "cell"]
         require_columns(X, needed + [NORMAL + name for name in self.features], type(self).__name__)
         rows, ratio, weight = self.examples(X, y)
@@ -229,11 +229,11 @@ class DefaultRecipe(Recipe):
         splitter = widest_folds(rows, _INNER_FOLDS, self.random_state)
         folds = list(splitter.split(rows))
         self.blend_ = self._learn(self._blend(names, 100), values, ratio, weight)
-        inner = [
-            self._learn(self._blend(names, _INNER_TREES), values[part], ratio[part], weight[part])
+        inner = self._blend(names, _INNER_TREES)
+        by_inner = [
+            self._learn(inner, values[part], ratio[part], weight[part]).predict(values)
             for part, _ in folds
         ]
-        by_inner = [learner.predict(values) for learner in inner]
         unseen = np.empty(len(rows))
         for predicted, (_, test) in zip(by_inner, folds, strict=True):
             unseen[test] = predicted[test]
@@ -254,18 +254,18 @@ class DefaultRecipe(Recipe):
             Climate.fit(X[list(CLIMATE)].to_numpy(), (X["ddt"] - X[CLIMATE[0]]).to_numpy()),
         )
 
-        parts = []
-        for learner, predicted, (train, test) in zip(inner, by_inner, folds, strict=True):
+        parts, columns = [], table_columns(rows, whole.columns)
+        for predicted, (train, test) in zip(by_inner, folds, strict=True):
             known = Residuals(places, ratio - predicted, noise).part(train)
             points = (compared[train] * whole.applicability.scale).T
             fold = replace(
                 whole,
-                trees=UsersRegressor(learner),
                 applicability=whole.applicability._replace(points=points),
                 measured=places[train],
                 kriging=Kriging.fit(known, variogram),
             )
-            found = fold.of_place(table_columns(rows.iloc[test], whole.columns))
+            tested = {name: column[test] for name, column in columns.items()}
+            found = fold.after_trees(predicted[test, None].astype(np.float32), tested)
             parts.append(pd.DataFrame({name: each[:, 0] for name, each in found.items()}, test))
         held_out = pd.concat(parts).loc[cell].set_axis(X.index)
         errors = relative_errors(y, held_out["ratio"] * stefan) / held_out["spread"]

@@ -5,8 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from altgrid.grid import EARTH_RADIUS_KM
 from altgrid.kernels import kernel
-
-PLACES_IN_CACHE = 512
+from altgrid.simd import LANES, load, pick_above, repeat, store
 
 _MOST_COMPARED = 5000
 
@@ -22,29 +21,30 @@ def to_space(lat: ArrayLike, lon: ArrayLike) -> NDArray[np.float64]:
 
 def nearest(points: ArrayLike, others: ArrayLike) -> NDArray[np.float32]:
     """From each row of `points` to the nearest row of `others`, in any number of dimensions."""
-    by_axis = np.array(np.transpose(points), np.float32, order="C")
+    by_axis = np.asarray(points, np.float32).T
     if len(np.asarray(others)) > _MOST_COMPARED:
         from scipy.spatial import KDTree  # Slow to import, and slower than the kernel for few.
 
         km, known = np.full(by_axis.shape[1], np.inf, np.float32), np.isfinite(by_axis).all(axis=0)
         km[known] = KDTree(others).query(by_axis.T[known])[0]
         return km
-    return _nearest(by_axis, np.array(others, np.float32, order="C"))
+    padded = np.zeros((len(by_axis), -(-by_axis.shape[1] // LANES) * LANES), np.float32)
+    padded[:, : by_axis.shape[1]] = by_axis
+    least = np.empty(padded.shape[1], np.float32)
+    _least_squared(padded, np.array(others, np.float32, order="C"), least)
+    return np.sqrt(least[: by_axis.shape[1]])
 
 
 @kernel
-def _nearest(points: NDArray, others: NDArray) -> NDArray:
-    least = np.full(points.shape[1], np.inf, np.float32)
-    for first in range(0, len(least), PLACES_IN_CACHE):
-        best = least[first : first + PLACES_IN_CACHE]
-        squared = np.empty_like(best)
-        for other in others:
-            for i in range(len(best)):
-                squared[i] = 0
-            for axis in range(len(other)):
-                along, at = points[axis][first:], other[axis]
-                for i in range(len(best)):
-                    squared[i] += (along[i] - at) * (along[i] - at)
-            for i in range(len(best)):
-                best[i] = squared[i] if squared[i] < best[i] else best[i]
-    return np.sqrt(least)
+def _least_squared(points: NDArray, others: NDArray, least: NDArray) -> None:
+    """With explicit vectors, whose sums stay in registers. Plain loops take thrice as long."""
+    zero = np.float32(0)
+    for first in range(0, len(least), LANES):
+        best = repeat(np.float32(np.inf))
+        for other in range(len(others)):
+            squared = repeat(zero)
+            for axis in range(len(points)):
+                gap = load(points, axis * len(least) + first) - repeat(others[other, axis])
+                squared += gap * gap
+            best = pick_above(best - squared, zero, squared, best)
+        store(least, first, best)

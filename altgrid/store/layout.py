@@ -17,7 +17,8 @@ from altgrid.grid import Grid
 from altgrid.status import Status
 
 FORMAT_VERSION = 2
-COMPRESSOR = Blosc(cname="lz4", clevel=1, shuffle=Blosc.BITSHUFFLE)
+_BLOCK_BYTES = 2**18  # A whole chunk. Blosc's own, smaller blocks are a quarter slower with zstd.
+COMPRESSOR = Blosc("lz4", 1, Blosc.BITSHUFFLE, _BLOCK_BYTES)
 GDAL_SIDECAR = "pam.aux.xml"
 
 # rioxarray finds this name even after arithmetic has dropped a variable's `grid_mapping`.
@@ -48,7 +49,7 @@ def _depth(long_name: str, content: str = "qualityInformation") -> Variable:
 
 def _bound(variable: Variable) -> Variable:
     """Bounds are read least, so they get the codec that is slower and packs a third smaller."""
-    return replace(variable, codec=Blosc("zstd", 1, Blosc.BITSHUFFLE))
+    return replace(variable, codec=Blosc("zstd", 1, Blosc.BITSHUFFLE, _BLOCK_BYTES))
 
 
 def _flag(long_name: str, meanings: Sequence[str], blank: int = 0) -> Variable:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from altgrid.errors import AltgridError
 from altgrid.files import locate
 from altgrid.forcing.features import row_means
-from altgrid.mapping.tiles import yearly_squares
+from altgrid.mapping.tiles import yearly_squares, z_order
 from altgrid.model.columns import COORDINATES, NORMAL, Columns, coordinate_columns
 from altgrid.model.estimator import with_flags
 from altgrid.model.intervals import with_bounds
@@ -28,8 +28,6 @@ ModelLike = Model | ProductLike
 _FROM_THE_CUBE = "altgrid.cube(run_file, out, annual=True, write=False) gives all that it needs."
 # What the default recipe works out once for each place, and not again for each chunk of years.
 _OF_PLACE = {"ratio": np.float32, "spread": np.float64, "extrapolation": bool}
-# Each 16-bit number with a zero between its bits.
-_SPREAD = np.sum([(np.arange(2**16) >> bit & 1) << 2 * bit for bit in range(16)], axis=0)
 
 
 def load_model(source: ModelLike) -> Model:
@@ -252,4 +250,4 @@ def _map_block(
 def _by_neighbours(lat: NDArray, lon: NDArray) -> NDArray:
     """Z order of squares of about 1 km. The trees are fastest on cells that are alike."""
     down, across = (np.nan_to_num(x * 128).astype(np.int64).astype("<u2") for x in (lat, lon))
-    return np.argsort(2 * _SPREAD[down] + _SPREAD[across])
+    return z_order(down, across)

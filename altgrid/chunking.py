@@ -48,14 +48,16 @@ def read_chunks(
     touched = [tuple(zip(*p, strict=True)) for p in product(*map(pieces, spans, chunk_shape))]
     keys = [".".join(map(str, index)) for index, _, _ in touched]
     chunk, contents = np.empty(chunk_shape, out.dtype), _contents(folder, keys)
+    decoded = None  # What `chunk` holds. Flags are often the same year after year.
     for (index, source, target), key, content in zip(touched, keys, contents, strict=True):
         try:
             check(index, content)
             if content is None:
                 out[target] = np.nan if out.dtype.kind == "f" else 0
-            else:
-                decode(codec, content, chunk)
-                out[target] = chunk[source]
+                continue
+            if content != decoded:
+                decode(codec, decoded := content, chunk)
+            out[target] = chunk[source]
         except (RuntimeError, ValueError) as error:
             raise DamagedError(f"{folder / key} is damaged ({error}). {remedy}") from error
 
@@ -64,7 +66,7 @@ def _contents(folder: Path | UPath, keys: list[str]) -> Iterator[bytes | None]:
     if isinstance(folder, Path):
         for key in keys:
             try:
-                with open(f"{folder}/{key}", "rb") as file:
+                with open(f"{folder}/{key}", "rb", buffering=0) as file:
                     yield file.read()
             except FileNotFoundError:
                 yield None

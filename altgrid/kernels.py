@@ -30,6 +30,11 @@ def kernel(function: Callable) -> Any:
     return compiled
 
 
+def helper(function: Callable) -> Any:
+    """Compile a function that only kernels call. It compiles sooner without a way in from Python."""
+    return njit(error_model="numpy", no_cfunc_wrapper=True, no_cpython_wrapper=True)(function)  # type: ignore[call-overload]
+
+
 @cache
 def _fingerprint(name: str) -> str:
     """Of a module's source, and of the constants and compiled code that it has imported."""

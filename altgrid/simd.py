@@ -207,6 +207,11 @@ def first_set(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def count_set(_: Any, mask: Any) -> Any:
+    return types.intp(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
 def where(_: Any, mask: Any, lanes: Any) -> Any:
     """The integer lanes whose bit is set, and zero in the others."""
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from altgrid.kernels import kernel
+from altgrid.kernels import helper, kernel
 from altgrid.model.compiled.blocks import Blocks
 from altgrid.simd import (
     EVERY_LANE,
@@ -159,7 +159,7 @@ def _over_groups(
         _add_up(values, low, forest, reached, room, total[group])
 
 
-@kernel
+@helper
 def _descend(
     low: NDArray, high: NDArray, forest: CodedForest, found: _Reached, queue: NDArray
 ) -> None:
@@ -195,7 +195,7 @@ def _descend(
             head, tail = head + np.uint64(1), tail + on_left + on_right
 
 
-@kernel
+@helper
 def _add_up(
     values: NDArray, low: NDArray, forest: CodedForest, found: _Reached, room: tuple, total: NDArray
 ) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from altgrid.kernels import kernel
+from altgrid.kernels import helper, kernel
 from altgrid.model.compiled.blocks import Blocks
 from altgrid.simd import (
     LANES,
@@ -120,7 +120,7 @@ def _over_groups(
         _add_up(blocks.values[group * LANES :], trees, plan, bins, total[group * LANES :])
 
 
-@kernel
+@helper
 def _bin_corners(low: NDArray, high: NDArray, borders: NDArray, plan: _Plan) -> None:
     """Also clear the steps at the borders between them."""
     one = repeat(np.int8(1))
@@ -139,7 +139,7 @@ def _bin_corners(low: NDArray, high: NDArray, borders: NDArray, plan: _Plan) -> 
         store(plan.high, feature * LANES, high_bin)
 
 
-@njit(forceinline=True)
+@njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 def _leaves(bins: NDArray, features: NDArray, limits: NDArray, tables: NDArray, tree: int) -> Any:
     def ask(leaf: Any, level: int) -> Any:
         right = above(load(bins, features[tree, level] * LANES), limits[tree, level])
@@ -150,7 +150,7 @@ def _leaves(bins: NDArray, features: NDArray, limits: NDArray, tables: NDArray, 
     return look_up(tables, tree, leaf)
 
 
-@kernel
+@helper
 def _plan(trees: WholeOblivious, plan: _Plan) -> None:
     """Here the lanes are a group's blocks."""
     (_, features, limits, tables, _), (low, high, starts, steps, others, lengths) = trees, plan
@@ -179,7 +179,7 @@ def _plan(trees: WholeOblivious, plan: _Plan) -> None:
     store(starts, 0, start)
 
 
-@kernel
+@helper
 def _add_up(
     values: NDArray, trees: WholeOblivious, plan: _Plan, bins: NDArray, total: NDArray
 ) -> None:

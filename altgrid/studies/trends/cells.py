@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import erfc
 
-from altgrid.kernels import kernel
+from altgrid.kernels import helper, kernel
+from altgrid.simd import LANES, above, count_set, first_set, load, pick_above, repeat, store
 
 FEWEST_YEARS = 3
 LEVEL = 0.05
@@ -16,205 +18,204 @@ STATISTICS = (
 )  # fmt: skip
 
 _FEW_ENOUGH_TO_SORT = 24
+_CELLS_AT_A_TIME = 32 * LANES
 
 
 def cell_statistics(years: ArrayLike, values: ArrayLike) -> dict[str, NDArray[np.float64]]:
     """Each of `STATISTICS` for every row of `values`, which is (series, year).
 
-    Missing years are skipped. With fewer than three years only the mean is given.
+    Missing years are skipped. With fewer than three years only the mean is given. Values and Sen's
+    slope have single precision, as in a product.
 
     >>> float(cell_statistics([2000, 2001, 2003], [[1.0, 1.5, 2.5]])["sen_slope"][0])
     0.5
     """
-    years, values = np.asarray(years, np.float64), np.ascontiguousarray(values, np.float64)
+    years, values = np.asarray(years, np.float64), np.ascontiguousarray(values, np.float32)
     if values.shape[1:] != years.shape or (np.diff(years) <= 0).any():
         raise ValueError("values need one column for each year, and the years must ascend")
-    results = np.full((len(values), len(STATISTICS)), np.nan)
-    _describe_all(years, values, results)
-    return dict(zip(STATISTICS, results.T, strict=True))
+    starts = range(0, max(len(values), 1), _CELLS_AT_A_TIME)
+    parts = [_describe(years, values[first : first + _CELLS_AT_A_TIME]) for first in starts]
+    return dict(zip(STATISTICS, np.hstack(parts), strict=True))
+
+
+@np.errstate(all="ignore")
+def _describe(years: NDArray, values: NDArray) -> NDArray:
+    """(statistic, cell). Series are ranked side by side, as (block, year, 64)."""
+    cells, length = values.shape
+    shape = -(-cells // LANES), length, LANES
+    plain, whitened = np.full(shape, np.nan, np.float32), np.full(shape, np.nan)
+    n, mean, ols, sen, carried = lines = np.full((5, cells), np.nan)
+    room = np.empty((2, 2 * length)), np.empty((3, length * length + LANES), np.float32)
+    _fit_lines(years, values, plain, whitened, lines, room)
+    ranks, scores = np.empty(shape, np.int32), np.empty((2, shape[0] * LANES), np.int32)
+    _rank(whitened, ranks, scores[1])
+    _rank(plain, ranks, scores[0])
+    ties, largest, change = found = np.zeros((3, cells), np.intp)
+    _scan_ranks(years, values, ranks, found, np.zeros(2 * length, np.intp))
+
+    score, whitened_score = scores[:, :cells]
+    z, whitened_z = _kendall_z(score, n, ties), _kendall_z(whitened_score, n - 1, 0)
+    # Whitening (Hamed, 2009) may only weaken the evidence: alone, it takes a U-shape for a trend.
+    weaker = np.minimum(abs(z), abs(whitened_z)) * (z * whitened_z > 0)
+    p, plain_p = erfc(np.abs([np.where(carried > 0, weaker, z), z]) / np.sqrt(2))
+    change_p = np.minimum(1, 2 * np.exp(-6 * largest**2 / (n**3 + n**2)))  # Pettitt (1979).
+    change_year = np.where(change_p < LEVEL, years[change], np.nan)
+    results = np.array([mean, ols, sen, p, plain_p, change_year, change_p])
+    results[1:, n < FEWEST_YEARS] = np.nan
+    return results
+
+
+def _kendall_z(score: NDArray, n: NDArray, ties: NDArray | int) -> NDArray:
+    """From the number of rising pairs less that of falling ones."""
+    variance = (n * (n - 1) * (2 * n + 5) - ties) / 18
+    return np.where(score == 0, 0, (score - np.sign(score)) / np.sqrt(variance))
 
 
 @kernel
-def _describe_all(years: NDArray, values: NDArray, results: NDArray) -> None:
-    length = years.size
-    t, x = np.empty(2 * length), np.empty(2 * length)
-    slopes, scratch = np.empty(length * length), np.empty(length * length)
-    ranks, residuals = np.empty(length), np.empty(length)
+def _fit_lines(
+    years: NDArray, values: NDArray, plain: NDArray, whitened: NDArray, lines: NDArray, room: tuple
+) -> None:
+    """Also fill in each series without its gaps, and less what each year carries into the next."""
+    t, x, wide = room[0][0], room[0][1], room[1]
     for cell in range(len(values)):
-        n = np.intp(0)  # Functions given a plain 0 would be compiled for it too.
-        for year in range(length):
+        n, t_sum, x_sum = np.intp(0), 0.0, 0.0  # A plain 0 would compile the helpers twice.
+        for year in range(len(years)):
             if math.isfinite(values[cell, year]):
                 t[n], x[n] = years[year], values[cell, year]
-                n += 1
-        if n:
-            results[cell, 0] = x[:n].mean()
+                n, t_sum, x_sum = n + 1, t_sum + t[n], x_sum + x[n]
+        t_mean, x_mean = t_sum / n, x_sum / n
+        lines[0, cell], lines[1, cell] = n, x_mean
         if n < FEWEST_YEARS:
             continue
-        ols, scatter = _least_squares(t[:n], x[:n], residuals)
-        pairs = _pair_slopes(t, x, n, slopes)
-        sen = _median(pairs, ols, 8 * scatter / (t[n - 1] - t[0]), scratch)
-
-        z = corrected_z = _kendall_z(_above_less_below(pairs, 0.0), n, _rank(x[:n], ranks))
-        carried = persistence(residuals[:n])
-        if carried:
-            whitened_z = _whitened_z(x[:n], carried, scratch)
-            # Whitening may only weaken the evidence: alone, it takes a U-shape for a trend.
-            corrected_z = min(abs(z), abs(whitened_z)) if z * whitened_z > 0 else 0.0
-        change, change_p = _pettitt(ranks[:n])
-
-        results[cell, 1] = ols
-        results[cell, 2] = sen
-        results[cell, 3] = math.erfc(abs(corrected_z) / math.sqrt(2))
-        results[cell, 4] = math.erfc(abs(z) / math.sqrt(2))
-        results[cell, 5] = t[change] if change_p < LEVEL else np.nan
-        results[cell, 6] = change_p
-
-
-@kernel
-def _least_squares(t: NDArray, x: NDArray, residuals: NDArray) -> tuple[float, float]:
-    """The slope, and the root-mean-square scatter about the line. Fills in `residuals`."""
-    t_mean, x_mean = t.mean(), x.mean()
-    tt = tx = xx = 0.0
-    for i in range(t.size):
-        tt += (t[i] - t_mean) ** 2
-        tx += (t[i] - t_mean) * (x[i] - x_mean)
-        xx += (x[i] - x_mean) ** 2
-    for i in range(t.size):
-        residuals[i] = x[i] - x_mean - tx / tt * (t[i] - t_mean)
-    return tx / tt, math.sqrt(max(xx - tx * tx / tt, 0.0) / t.size)
+        tt = tx = xx = 0.0
+        for i in range(n):
+            tt += (t[i] - t_mean) ** 2
+            tx += (t[i] - t_mean) * (x[i] - x_mean)
+            xx += (x[i] - x_mean) ** 2
+        ols, residuals = tx / tt, x[n : 2 * n]
+        for i in range(n):
+            residuals[i] = x[i] - x_mean - ols * (t[i] - t_mean)
+        carried, spread = persistence(residuals), math.sqrt(max(xx - ols * tx, 0.0) / n)
+        pairs = _pair_slopes(t, x, n, wide)
+        sen = _median(pairs, ols, 8 * spread / (t[n - 1] - t[0]), wide[1])
+        lines[2, cell], lines[3, cell], lines[4, cell] = ols, sen, carried
+        block, lane = divmod(cell, LANES)
+        for i in range(n):
+            plain[block, i, lane] = x[i]
+        for i in range(n - 1):
+            whitened[block, i, lane] = x[i + 1] - carried * x[i]
 
 
-@kernel
-def _pair_slopes(t: NDArray, x: NDArray, n: int, slopes: NDArray) -> NDArray:
+@helper
+def _pair_slopes(years: NDArray, values: NDArray, n: int, room: NDArray) -> NDArray:
     """Pairs are taken round a circle, so every inner loop has the full length and vectorises."""
+    slopes, t, x, pairs = room[0], room[1], room[2], n * (n - 1) // 2
     for i in range(n):
-        t[n + i], x[n + i] = t[i], x[i]
+        t[i] = t[n + i] = years[i] - years[0]
+        x[i] = x[n + i] = values[i]
     for lag in range(1, n // 2 + 1):
         row, later_t, later_x = slopes[(lag - 1) * n :], t[lag:], x[lag:]
         for i in range(n):
             row[i] = (later_x[i] - x[i]) / (later_t[i] - t[i])
-    return slopes[: n * (n - 1) // 2]
+    return _padded(slopes, pairs)
 
 
-@kernel
-def _count_below(values: NDArray, limit: float) -> int:
-    count = 0
-    for i in range(values.size):
-        count += values[i] < limit
+@helper
+def _padded(room: NDArray, size: int) -> NDArray:
+    """The first `size` values, with NaN after them for the vectors that read on past the end."""
+    for i in range(size, size + LANES):
+        room[np.uintp(i)] = np.nan
+    return room[:size]
+
+
+@helper
+def _count_up_to(padded: NDArray, limit: np.float32) -> int:
+    count = padded.size
+    for first in range(0, padded.size, LANES):
+        count -= count_set(above(load(padded, first), limit))
     return count
 
 
-@kernel
-def _count_up_to(values: NDArray, limit: float) -> int:
-    count = 0
-    for i in range(values.size):
-        count += values[i] <= limit
-    return count
-
-
-@kernel
-def _above_less_below(values: NDArray, limit: float) -> int:
-    above = below = 0
-    for i in range(values.size):
-        above += values[i] > limit
-        below += values[i] < limit
-    return above - below
-
-
-@kernel
-def _median(values: NDArray, guess: float, spread: float, scratch: NDArray) -> float:
+@helper
+def _median(padded: NDArray, guess: float, spread: float, room: NDArray) -> float:
     """The exact median. Counting is far cheaper than sorting, so it is bracketed by counts first.
 
     `guess` and `spread` say roughly where the values lie, and affect only the speed.
     """
-    left, right = (values.size - 1) // 2, values.size // 2
-    low, high, under_low, under_high = -np.inf, np.inf, 0, values.size
+    size = padded.size
+    left, right = (size - 1) // 2, size // 2
+    low, high, to_low, to_high = np.float32(-np.inf), np.float32(np.inf), 0, size
     for _ in range(12):
-        count = _count_below(values, guess)
+        count = _count_up_to(padded, np.float32(guess))
         if count <= left:
-            low, under_low = guess, count
+            low, to_low = np.float32(guess), count
         elif count > right:
-            high, under_high = guess, count
-        if under_high - under_low <= _FEW_ENOUGH_TO_SORT:
+            high, to_high = np.float32(guess), count
+        if to_high - to_low <= _FEW_ENOUGH_TO_SORT:
             break
         # Aim just past the middle, on the side where the bracket is still wide.
-        aim = left - 5 if left - under_low > under_high - right else right + 5
+        aim = left - 5 if left - to_low > to_high - right else right + 5
         if math.isinf(high - low):
-            guess += spread * (aim - count) / values.size
+            guess += spread * (aim - count) / size
             spread *= 2
         else:
-            guess = low + (high - low) * (aim - under_low) / (under_high - under_low)
-    bracket = _between(values, low, high, scratch)
-    return (_select(bracket, left - under_low) + _select(bracket, right - under_low)) / 2
+            guess = low + (high - low) * (aim - to_low) / (to_high - to_low)
+    kept = np.intp(0)
+    for first in range(0, size, LANES):
+        lanes = load(padded, first)
+        inside = above(lanes, low) & ~above(lanes, high)
+        while inside:
+            lane, inside = first_set(inside)
+            room[kept] = padded[first + np.intp(lane)]
+            kept += 1
+    bracket, lower, upper = _padded(room, kept), np.inf, np.inf
+    for i in range(kept):
+        if bracket[i] < upper or kept <= LANES:  # A branch pays only where there are many ties.
+            count = to_low + _count_up_to(bracket, bracket[i])
+            lower = min(lower, bracket[i] if count > left else np.inf)
+            upper = min(upper, bracket[i] if count > right else np.inf)
+    return (lower + upper) / 2
 
 
 @kernel
-def _between(values: NDArray, low: float, high: float, scratch: NDArray) -> NDArray:
-    """The few values from `low` up to `high`. They are marked at once, and sought by eights."""
-    words = scratch[values.size :].view(np.uint64)[: (values.size + 7) // 8]
-    marks, kept = words.view(np.uint8), 0
-    words[-1] = 0
-    for i in range(values.size):
-        marks[i] = (values[i] >= low) & (values[i] < high)
-    for word in range(words.size):
-        if words[word]:
-            for i in range(8 * word, min(8 * word + 8, values.size)):
-                scratch[kept] = values[i]
-                kept += marks[i]
-    return scratch[:kept]
+def _rank(series: NDArray, ranks: NDArray, scores: NDArray) -> None:
+    """A value's rank is the smaller values less the greater. A score counts earlier ones only."""
+    zero = series.dtype.type(0)
+    up, level, down = repeat(np.int32(1)), repeat(np.int32(0)), repeat(np.int32(-1))
+    for block in range(len(series)):
+        x, rank, score = series[block], ranks[block], level
+        for late in range(0, x.size, LANES):
+            own, total = load(x, late), level
+            for early in range(0, late, LANES):
+                other = load(x, early)
+                sign = pick_above(own - other, zero, up, pick_above(other - own, zero, down, level))
+                store(rank, early, load(rank, early) - sign)
+                total += sign
+            store(rank, late, total)
+            score += total
+        store(scores, block * LANES, score)
 
 
 @kernel
-def _select(values: NDArray, position: int) -> float:
-    """The value that sorting would put at `position`."""
-    answer = np.inf
-    for i in range(values.size):
-        if values[i] < answer and _count_up_to(values, values[i]) > position:
-            answer = values[i]
-    return answer
-
-
-@kernel
-def _rank(x: NDArray, ranks: NDArray) -> int:
-    """Fills in ranks about their mean, ties averaged. Returns Kendall's tie term."""
-    ties = 0
-    for i in range(x.size):
-        smaller = equal = 0
-        for j in range(x.size):
-            smaller += x[j] < x[i]
-            equal += x[j] == x[i]
-        ranks[i] = smaller + (equal - x.size) / 2
-        ties += (equal - 1) * (2 * equal + 5)
-    return ties
-
-
-@kernel
-def _pettitt(ranks: NDArray) -> tuple[int, float]:
-    """The first position after the change, and Pettitt's (1979) p-value."""
-    n, total, largest, position = ranks.size, 0.0, 0.0, 0
-    for i in range(n - 1):
-        total += 2 * ranks[i]
-        if abs(total) > largest:
-            largest, position = abs(total), i + 1
-    return position, min(1.0, 2 * math.exp(-6 * largest**2 / (n**3 + n**2)))
-
-
-@kernel
-def _kendall_z(score: int, n: int, ties: int) -> float:
-    """From the number of rising pairs less that of falling ones."""
-    variance = (n * (n - 1) * (2 * n + 5) - ties) / 18
-    return (score - math.copysign(1, score)) / math.sqrt(variance) if score else 0.0
-
-
-@kernel
-def _whitened_z(x: NDArray, carried: float, scratch: NDArray) -> float:
-    """Kendall's z of what each value does not carry over from the one before (Hamed, 2009)."""
-    fresh, score = scratch[: x.size - 1], 0
-    for i in range(fresh.size):
-        fresh[i] = x[i + 1] - carried * x[i]
-    for i in range(fresh.size):
-        score -= _above_less_below(fresh[:i], fresh[i])
-    return _kendall_z(np.intp(score), fresh.size, np.intp(0))
+def _scan_ranks(
+    years: NDArray, values: NDArray, ranks: NDArray, found: NDArray, seen: NDArray
+) -> None:
+    """Kendall's tie term, Pettitt's statistic and where the year after his change is."""
+    for cell in range(len(values)):
+        (block, lane), i = divmod(cell, LANES), 0
+        ties = total = largest = change = 0
+        for rank in range(len(seen)):
+            seen[rank] = 0
+        for year in range(len(years)):
+            if math.isfinite(values[cell, year]):
+                if abs(total) > largest:
+                    largest, change = abs(total), year
+                rank = ranks[block, i, lane]
+                # Equal values have one rank. A tie's term, t(t - 1)(2t + 5), grows by this.
+                equal = seen[rank + len(years)]
+                ties += 6 * equal * (equal + 2)
+                seen[rank + len(years)], total, i = equal + 1, total + rank, i + 1
+        found[0, cell], found[1, cell], found[2, cell] = ties, largest, change
 
 
 @kernel

@@ -20,6 +20,7 @@ from altgrid.forcing.domain import Domain
 from altgrid.forcing.features import Patch
 from altgrid.forcing.places import COMMON_YEAR
 from altgrid.mapping.attributes import describe
+from altgrid.mapping.tiles import series_at
 from altgrid.model.columns import NORMAL
 from altgrid.store.layout import VARIABLES, coordinates, georeference, time_axis
 from altgrid.years import describe_years
@@ -195,5 +196,7 @@ def _mask(domain: Domain, patch: Patch, _: range) -> NDArray:
 def _monthly(name: str, patch: Patch, years: range) -> NDArray:
     means = np.empty((len(years), 12, len(patch.places)), np.float32)
     for piece in patch.forcing.series(name).pieces(patch.places, years):
-        means[piece.years, :, piece.cells[0] : piece.cells[-1] + 1] = piece.by_month().T
+        monthly, part = piece.by_month(), means[piece.years, :, piece.cells[0] : piece.cells[-1] + 1]
+        in_order = np.arange(monthly[0].size).reshape(monthly[0].shape).T.ravel()
+        part[:] = series_at(monthly, in_order).reshape(len(part), -1, len(monthly))
     return means

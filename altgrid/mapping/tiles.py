@@ -67,6 +67,22 @@ def yearly_squares(blank: NDArray, positions: NDArray, values: NDArray) -> Itera
         yield from some
 
 
+def series_at(squares: NDArray, positions: NDArray) -> NDArray:
+    """(position, year) from (year, ...), several times faster than NumPy turns an array round."""
+    values = np.empty((len(positions), len(squares)), squares.dtype)
+    _gather(np.require(squares, None, ["C", "W"]).reshape(len(squares), -1), positions, values)
+    return values
+
+
+@kernel
+def _gather(squares: NDArray, positions: NDArray, values: NDArray) -> None:
+    for first in range(0, len(positions), 256):
+        places, rows = positions[first : first + 256], values[first : first + 256]
+        for year in range(len(squares)):
+            for cell in range(len(places)):
+                rows[cell, year] = squares[year, np.uintp(places[cell])]
+
+
 @kernel
 def _scatter(squares: NDArray, positions: NDArray, values: NDArray, first_year: int) -> None:
     """`squares[year, positions] = values[:, first_year + year]`, a cacheful of cells at a time."""

@@ -40,7 +40,7 @@ def asset(name: str) -> Markup:
 def webp(image: Image.Image) -> bytes:
     """A picture as a page holds it, in a fraction of the size of a PNG."""
     shown, buffer = image.convert("RGB"), BytesIO()
-    shown.thumbnail((WIDEST_PICTURE, 2 * WIDEST_PICTURE), Image.Resampling.LANCZOS)
+    shown.thumbnail((WIDEST_PICTURE, 2 * WIDEST_PICTURE), Image.Resampling.HAMMING)
     shown.save(buffer, "webp", quality=90, method=2)
     return buffer.getvalue()
 

@@ -46,9 +46,10 @@ class Cells(NamedTuple):
         pixels = (window.lat.start + rows) * yearly.sizes["lon"] + window.lon.start + columns
 
         def read(name: str) -> NDArray:
-            return (tile[name].values if len(pixels) else alt)[:, rows, columns]
+            values = tile[name].values if len(pixels) and name != "alt" else alt
+            return values.reshape(len(alt), -1).take(rows * alt.shape[2] + columns, axis=1)
 
-        layers = {"alt": np.rint(100 * alt[:, rows, columns])}
+        layers = {"alt": np.rint(100 * read("alt"))}
         layers |= {name: read(name) for name in yearly_flags(yearly)}
         if "alt_lower" in yearly:  # Decimetres, rounded outward.
             layers["lower"] = np.floor(10 * read("alt_lower"))
@@ -73,7 +74,7 @@ def add_slider(page: Page, product: Product, cells: Cells, status: NDArray, grid
     mapped[0, cells.pixels] = 1
     ends = alt[[0, -1]]
     low, high = maps.colour_limits(ends[ends >= 0] / 100)
-    metres = alt[alt >= 0] / 100
+    least = alt.view(np.uint16).min(initial=2**16 - 1)  # Unsigned, the missing are greatest.
     with ThreadPoolExecutor(CPU_COUNT) as pool:
         layers = dict(zip(cells.layers, pool.map(_pack, cells.layers.values()), strict=True))
     west, south, east, north = grid.bounds
@@ -84,7 +85,7 @@ def add_slider(page: Page, product: Product, cells: Cells, status: NDArray, grid
         "meridians": [[lon, maps.longitude(lon)] for lon in _ticks(west, east)],
         "parallels": [[lat, maps.latitude(lat)] for lat in _ticks(south, north)],
         "limits": [low, high],
-        "beyond": [bool((metres < low).any()), bool((metres > high).any())],
+        "beyond": [bool(least / 100 < low), bool(alt.max(initial=0) / 100 > high)],
         "ticks": _ticks(low, high),
         "palette": [colour[:3] for colour in maps.Legend.of(dataset.alt).palette()],
         "empty": {
@@ -115,7 +116,7 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def _whole(values: NDArray) -> NDArray[np.int16]:
-    return np.clip(np.nan_to_num(values, nan=-1), np.int16(-1), np.int16(16_000)).astype(np.int16)
+    return np.minimum(np.fmax(values, np.int16(-1)), np.int16(16_000)).astype(np.int16)
 
 
 def _pack(whole: NDArray[np.int16]) -> str:

@@ -10,11 +10,10 @@ import pandas as pd
 import xarray as xr
 from distributed import Client
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial import KDTree
 
 from altgrid.compute.scan import Window, stride_for, sum_over, windows
 from altgrid.grid import Grid
-from altgrid.model.sphere import to_space
+from altgrid.model.sphere import nearest, to_space
 from altgrid.reporting import maps, slider
 from altgrid.status import Status
 from altgrid.store.product import Product
@@ -147,5 +146,5 @@ def _distances(alt: xr.DataArray, observations: pd.DataFrame) -> NDArray:
     rows, columns = np.nonzero(alt.notnull().values)
     cells = to_space(alt.lat.values[rows], alt.lon.values[columns])
     distances = np.full(alt.shape, np.nan, np.float32)
-    distances[rows, columns] = KDTree(to_space(sites.lat, sites.lon)).query(cells)[0]
+    distances[rows, columns] = nearest(cells, to_space(sites.lat, sites.lon))
     return distances

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from altgrid.errors import AltgridError
 from altgrid.files import locate
 from altgrid.forcing.features import row_means
-from altgrid.mapping.tiles import yearly_squares, z_order
+from altgrid.mapping.tiles import series_at, yearly_squares, z_order
 from altgrid.model.columns import COORDINATES, NORMAL, Columns, coordinate_columns
 from altgrid.model.estimator import with_flags
 from altgrid.model.intervals import with_bounds
@@ -233,7 +233,7 @@ def _map_block(
     mapped = mapped[_by_neighbours(*(given[name][0, mapped] for name in COORDINATES))]
     columns = coordinate_columns(*(given.pop(name)[0, mapped] for name in COORDINATES))
     for name, values in given.items():
-        columns[name] = np.ascontiguousarray(values.take(mapped, 1).T, _OF_PLACE.get(name, "f4"))
+        columns[name] = series_at(np.asarray(values, _OF_PLACE.get(name, "f4")), mapped)
     estimated, found = function(columns), {}
     for name, dtype in dtypes.items():
         blank = mask if name == "status" else VARIABLES[name].blank if name in VARIABLES else 0

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from altgrid.compute.scan import Window, sum_over, windows
 from altgrid.grid import Grid
 from altgrid.kernels import kernel
+from altgrid.mapping.tiles import series_at
 from altgrid.sources.shapes import centres_inside
 from altgrid.status import Status
 from altgrid.studies.trends.cells import LEVEL, cell_statistics
@@ -103,8 +104,7 @@ def _describe_tile(
     positions = np.flatnonzero(mapped)
 
     def by_cell(name: str) -> NDArray:
-        values = yearly[name] if name in yearly else tile[name].values
-        return np.ascontiguousarray(values.reshape(len(values), -1).take(positions, axis=1).T)
+        return series_at(yearly[name] if name in yearly else tile[name].values, positions)
 
     years, alt = tile.time.dt.year.values, by_cell("alt")
     estimated = np.isfinite(alt)

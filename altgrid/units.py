@@ -45,6 +45,10 @@ _WORDS = (
     (r"\b(years?|yr)\b|(?<=[/ ])a\b", "year"),
     (r"\s+per\s+", "/"),
 )
+MULTIPLE = re.compile(
+    r"\s*(0\.\d*[1-9]\d*|[1-9]\d*(?:\.\d+)?(?:e[-+]?\d\d?)?)\s*(?!e[-+]?\d)([^\W\d_].*|[°%].*)"
+)
+"""Units that start with a factor, such as "0.1 mm": the factor, and the rest."""
 # These spare the half second that pint takes to load.
 _COMMON = {
     ("K", "degC"): (1.0, -273.15), ("cm", "m"): (0.01, 0.0), ("mm", "m"): (0.001, 0.0),
@@ -75,9 +79,7 @@ def conversion(units: str, wanted: str) -> tuple[float, float]:
     >>> conversion("0.1 K", "degC")
     (0.1, -273.15)
     """
-    if multiple := re.fullmatch(
-        r"\s*(0\.\d*[1-9]\d*|[1-9]\d*(?:\.\d+)?(?:e[-+]?\d\d?)?)\s*([^\W\d_].*|[°%].*)", units
-    ):
+    if multiple := MULTIPLE.fullmatch(units):
         scale, offset = conversion(multiple[2], wanted)
         return float(multiple[1]) * scale, offset
     pair = spelled(units), spelled(wanted)
@@ -132,7 +134,8 @@ def is_angle(unit: Any) -> bool:
 @cache
 def parsed(text: str) -> Any:
     """Pint's quantity for one of a unit written as in UDUNITS, such as "kg m-2 s-1"."""
-    expression = re.sub(r"(?<=[A-Za-z])(-?\d)(?!\d)", r"**\1", text)
+    # Pint would take the e of "1e-3" for an electron's charge.
+    expression = re.sub(r"(?<=[A-Za-z])(?<!\de)(-?\d)(?!\d)", r"**\1", text)
     expression = re.sub(r"\.(?=[A-Za-z])", " ", expression)
     try:
         return registry().Quantity(1.0, registry().parse_units(expression))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from altgrid.config.inputs import Cadence, Quantity, Source
 from altgrid.errors import AltgridError
 from altgrid.sources.field import Field
-from altgrid.units import conversion, is_angle, parsed, registry, spelled
+from altgrid.units import MULTIPLE, conversion, is_angle, parsed, registry, spelled
 
 PRECIPITATION = "mm/day"
 _GRAVITY = 9.80665  # m/s², by which ECMWF defines geopotential height
@@ -89,6 +89,9 @@ def to_canonical(units: str | None, quantity: Quantity, cadence: Cadence) -> Con
         if quantity == "height":  # Elevation models rarely say. Other checks find feet.
             return Conversion("m")
         raise ValueError("no units are stated")
+    if multiple := MULTIPLE.fullmatch(units):
+        rule = to_canonical(multiple[2], quantity, cadence)
+        return rule._replace(scale=float(multiple[1]) * rule.scale)
     text = spelled(units)
     if quantity == "precipitation" and text != PRECIPITATION:
         return _precipitation(text, cadence)

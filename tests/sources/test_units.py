@@ -15,6 +15,11 @@ from altgrid.sources.units import to_canonical
         ("degC d", "K day", 1),
         ("degree_days", "K day", 1),
         ("cm", "m", 0.01),
+        ("0.1 mm", "m", 0.0001),
+        ("0.1 K", "degC", -273.05),
+        ("0.01 %", "percent", 0.01),
+        ("0.1 m/s", "m s-1", 0.1),
+        ("1e-3 kg m-2", "kg m-2", 0.001),
         ("m of water equivalent", "m", 1),
         ("m**3 m**-3", "1", 1),
         ("m2/m2", "1", 1),
@@ -60,6 +65,11 @@ def test_precipitation(units, cadence, scale, is_total):
 
 def test_geopotential_is_a_height():
     assert to_canonical("m**2 s**-2", "height", "static").scale == pytest.approx(1 / 9.80665)
+
+
+def test_an_exponent_is_not_the_charge_of_an_electron():
+    with pytest.raises(ValueError, match="not understood"):
+        to_canonical("1e-3", "other", "monthly")
 
 
 def test_an_undated_total_is_not_guessed():

@@ -77,9 +77,10 @@ class Files:
         # A year in the name of a lone map is that of its survey or publication.
         is_map = is_alone and field.count == 1 and not raster.cadence
         never_varies = self.source.quantity in ("height", "mask", "classes")
+        is_pattern = glob.has_magic(raster.path) and raster.path not in self.names
         if raster.cadence == "static" or (is_map and never_varies):
             field.dates, field.cadence = None, "static"
-        elif field.dates is None and not (is_map and not glob.has_magic(raster.path)):
+        elif field.dates is None and (is_pattern or not is_map):
             date_by_name(field, raster.cadence, self._dated_names)
         providers.amend(field, self.source)
         field.valid = raster.valid_range or field.valid

@@ -143,9 +143,10 @@ def test_twelve_files_are_a_normal_only_when_said(tmp_path):
     assert_allclose(whole(layer)[0, [0, 1, 9], 0, 0], [10 / 31, 20 / 28.25, 100 / 31], rtol=1e-6)
 
 
-def test_a_lone_map_is_static_whatever_its_name(tmp_path):
-    write_tiff(tmp_path / "carbon_2017.tif", [np.ones((12, 12)), np.full((12, 12), 2.0)])
-    layer = ingested(tmp_path, "carbon_2017.tif", "other", units="%", variable="2")
+@pytest.mark.parametrize("name", ["carbon_2017.tif", "carbon_2017 [copy].tif"])
+def test_a_lone_map_is_static_whatever_its_name(tmp_path, name):
+    write_tiff(tmp_path / name, [np.ones((12, 12)), np.full((12, 12), 2.0)])
+    layer = ingested(tmp_path, name, "other", units="%", variable="2")
     assert (layer.cadence, layer.units, whole(layer).mean()) == ("static", "percent", 2)
 
 

@@ -17,7 +17,7 @@ from altgrid.files import PathLike, locate
 from altgrid.grid import KM_PER_DEGREE, Grid
 from altgrid.sources.shapes import LINES, POINTS, named_shapes, shapes_on
 from altgrid.sources.tables import read_argument, read_points, with_own_columns
-from altgrid.sources.tables.names import heading
+from altgrid.sources.tables.names import PACKED_MINUTES, PACKED_SECONDS, UNITS, heading
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,15 @@ def _for_shapes(places: PlacesLike, options: dict[str, str | None]) -> dict[str,
 def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
     headings = {label: entry for label in frame if (entry := heading(str(label)))}
     likeliest_last = sorted(headings, key=lambda label: -headings[label].rank)
-    found = pd.DataFrame({headings[label].role: frame[label].array for label in likeliest_last})
+    labels = {headings[label].role: label for label in likeliest_last}
+    for role in labels.keys() & {"lat", "lon"}:
+        unit = headings[labels[role]].unit
+        if unit in PACKED_MINUTES + PACKED_SECONDS or UNITS[role].get(unit) in ("south", "west"):
+            raise AltgridError(
+                f"The DataFrame's {labels[role]!r} is not in decimal degrees north and east. "
+                "Convert it, or save the table and give its path."
+            )
+    found = pd.DataFrame({role: frame[label].array for role, label in labels.items()})
     typed = found.reindex(columns=["lat", "lon"])
     numbers = typed.apply(pd.to_numeric, errors="coerce").astype(float)
     wrong = typed.notna() & ~(numbers.abs() <= [90, 360])

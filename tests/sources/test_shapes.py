@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pyogrio
 import pytest
 import shapely
@@ -100,6 +101,16 @@ def test_a_gps_track_with_waypoints(tmp_path):
     )
     assert read_route(tmp_path / "t.gpx", GRID).chainage[-1] == pytest.approx(ROAD_KM)
     assert read_places(tmp_path / "t.gpx", GRID).to_numpy().tolist() == [["camp", 34.5, 92.2]]
+
+
+@pytest.mark.parametrize(
+    ("lat", "lon"), [("lat (dd.mm)", "lon (dd.mm)"), ("lat", "lon (W)"), ("lat_s", "lon")]
+)
+def test_a_dataframe_in_another_notation_is_not_taken_for_decimal_degrees(lat, lon):
+    plain = pd.DataFrame({"Latitude (°N)": [34.45], "lon (dd)": [92.3]})
+    assert read_places(plain, GRID)[["lat", "lon"]].to_numpy().tolist() == [[34.45, 92.3]]
+    with pytest.raises(AltgridError, match="decimal degrees north and east"):
+        read_places(plain.set_axis([lat, lon], axis=1), GRID)
 
 
 def test_a_shapefile_without_its_prj(tmp_path):

@@ -228,6 +228,11 @@ class Run(Section):
                 raise ValueError(f"inputs.{name} needs both orography and lapse_rate, or neither.")
             if entry.orography and "elevation" not in self.inputs:
                 raise ValueError(f"inputs.{name} has a lapse rate: add an input named elevation.")
+            if entry.lapse_rate and self._quantity(name) == "precipitation":
+                raise ValueError(
+                    f"inputs.{name} is precipitation, and a lapse rate is for temperatures. Remove "
+                    "orography and lapse_rate."
+                )
         if self.model.terrain and "elevation" not in self.inputs:
             raise ValueError("[model] terrain needs an input named elevation.")
         return self

@@ -36,6 +36,11 @@ def test_paths_start_at_the_run_file(tmp_path):
         (GOOD.replace("[inputs]", "cells_per_degree = 3600\n[inputs]"), "5,624,640,000 cells"),
         (GOOD.replace("surface_temperature", "air"), "no ground-surface temperature"),
         (GOOD + "[precipitation]\nterms = { rain = 1 }", "'rain', which is not in"),
+        (
+            GOOD + "elevation = 'dem.tif'\n"
+            "precipitation = { path = 'rain.nc', orography = 'z.nc', lapse_rate = 6.5 }",
+            "inputs.precipitation is precipitation, and a lapse rate is for temperatures",
+        ),
         ("observations = [{ path = 'a.csv', encoding = 'hex' }]\n" + GOOD, "unknown encoding"),
         (GOOD + "[soil]\norder = 'Gelisol'", "Did you mean 'gelisols'"),
         (GOOD + "[soil.properties.Gelisols]\nwater = 5", "0.2 for 20 %"),

@@ -14,7 +14,7 @@ from altgrid.sources.limits import WETTEST_DAY
 from altgrid.sources.tables import Rows
 from altgrid.sources.tables.sheets import read_content
 
-ELEMENTS = {"surface_temperature": "GST", "temperature": "TEM", "precipitation": "PRE"}
+ELEMENTS = {"surface_temperature": "GST", "precipitation": "PRE"}
 
 _NAME = re.compile(r"SURF_CLI_CHN_MUL_DAY-([A-Z]{3})-", re.IGNORECASE)
 _COLUMNS = 13

@@ -19,7 +19,7 @@ from altgrid.grid import Bounds
 from altgrid.sources.field import Field
 from altgrid.sources.formats import open_fields
 from altgrid.sources.tables import values
-from altgrid.sources.tables.sheets import TABLE_SUFFIXES, Sheet, read_sheets
+from altgrid.sources.tables.sheets import ROWS_ABOVE_HEADER, TABLE_SUFFIXES, Sheet, read_sheets
 from altgrid.units import conversion
 
 _CMIP_NAME = re.compile(r"[^_]+_[A-Za-z]*mon_([^_]+)_([^_]+)_(r\d+i\d+p\d+(?:f\d+)?)[_.]")
@@ -133,7 +133,7 @@ def _table(path: Location, variable: str | None) -> list[Record]:
 
     records = []
     for sheet in read_sheets(Table(path=str(path)), lambda cells: len(columns_in(cells))):
-        for position, (_, cells) in enumerate(sheet.rows[:200]):
+        for position, (_, cells) in enumerate(sheet.rows[:ROWS_ABOVE_HEADER]):
             columns = columns_in(cells)
             if columns.keys() >= {"year", "month", "temperature"}:
                 if rivals := [cells[i] for same in columns.values() if same[1:] for i in same]:

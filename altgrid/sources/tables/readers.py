@@ -102,7 +102,7 @@ def read_points(table: Table | PathLike, grid: Grid | None = None) -> Rows:
     named = typed.loc[:, typed.columns.str.lower() == "name"]
     frame["site"] = named.iloc[:, 0] if named.size else records.text.get("site", "")
     rows = records.rows(frame[["lat", "lon"]].assign(name=_or_coordinates(frame)))
-    own = typed.loc[:, ~typed.columns.str.lower().isin(["", "name", "lat", "lon"])]
+    own = typed.loc[:, typed.columns != ""]
     if "," not in records.decimal_marks:  # Else 4.900 may well be thousands.
         own = own.apply(_as_numbers)
     return Rows(with_own_columns(rows.frame, own), rows.left_out)

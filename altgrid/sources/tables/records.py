@@ -33,11 +33,6 @@ class Rows:
     frame: pd.DataFrame
     left_out: pd.DataFrame
 
-    def logged(self, label: str) -> "Rows":
-        for reason, places in self.left_out.groupby("reason", sort=False)["place"]:
-            log.info("%s: left out %d: %s (first: %s)", label, len(places), reason, places.iloc[0])
-        return self
-
 
 class Records:
     """A table being read. Each method parses columns of the rows that are still kept."""
@@ -289,15 +284,17 @@ class Records:
                 "reason": [*self._reasons[gone], *others.values()],
             }
         )
+        by_reason = left_out.groupby("reason", sort=False)["place"].agg(list).items()
         if not self.kept.any():
-            by_reason = left_out.groupby("reason", sort=False)
             reasons = "; ".join(f"{len(places)} with {reason}" for reason, places in by_reason)
             raise AltgridError(
                 f"{self.label} has no usable rows ({reasons or 'only a header'}). Check the file."
             )
+        for reason, places in by_reason:
+            log.info("%s: left out %d: %s (first: %s)", self.label, len(places), reason, places[0])
         frame = frame[self.kept].reset_index(drop=True)
         whole = frame.columns.intersection(["year", "month", "day", "first_year", "last_year"])
-        return Rows(frame.astype(dict.fromkeys(whole, int)), left_out).logged(self.label)
+        return Rows(frame.astype(dict.fromkeys(whole, int)), left_out)
 
 
 def _mark(cell: str | float) -> str | float:

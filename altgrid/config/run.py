@@ -6,17 +6,10 @@ import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PrivateAttr,
-    ValidationError,
-    model_validator,
-)
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PrivateAttr, model_validator
 from upath import UPath
 
-from altgrid.config.base import FilePath, Section, YearSpan, explained
+from altgrid.config.base import FilePath, Section, YearSpan
 from altgrid.config.cluster import Cluster
 from altgrid.config.ground import Mask, Soil
 from altgrid.config.inputs import Input, Quantity, Source
@@ -24,7 +17,7 @@ from altgrid.config.scenarios import Projection, Scenario, ScenarioName
 from altgrid.config.tables import Stations, Table
 from altgrid.errors import AltgridError, suggestion
 from altgrid.files import Location, PathLike, locate
-from altgrid.grid import Grid
+from altgrid.grid import Bounds, Grid
 from altgrid.physics.defaults import DAILY_SPREAD
 from altgrid.years import parse_years
 
@@ -37,7 +30,7 @@ InputName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
 
 
 class GridSection(Section):
-    bounds: tuple[float, float, float, float]
+    bounds: Bounds
     cells_per_degree: PositiveFloat = 120
     years: YearSpan
     tile_size: int = Field(256, ge=8, le=512)
@@ -99,9 +92,7 @@ class ProductSection(Section):
     license: str | None = None
     credits: str | None = None
     synthetic: bool = False
-    variables: list[
-        Literal["ddt", "ddf", "ttop", "stefan"]
-    ] = []  # To store besides the usual ones.
+    variables: list[Literal["ddt", "ddf", "ttop", "stefan"]] = []  # Stored besides the usual ones.
 
 
 class Run(Section):
@@ -278,9 +269,6 @@ def _checked(table: dict[str, Any], name: str, folder: Location | None) -> Run:
             f"{name} has format_version {table['format_version']!r} and this altgrid reads "
             f"{FORMAT_VERSION}. Upgrade altgrid."
         )
-    try:
-        run = Run.model_validate(table, context={"folder": folder})
-    except ValidationError as error:
-        raise explained(name, error) from None
+    run = Run.checked(name, table, folder)
     run._path = name
     return run

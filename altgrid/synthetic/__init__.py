@@ -5,11 +5,12 @@ They say nothing about real ground, and every file is labelled as synthetic.
 
 from altgrid.errors import AltgridError
 from altgrid.files import Location, PathLike, locate, write_bytes
+from altgrid.grid import Bounds
 from altgrid.ownership import own_folder
 from altgrid.synthetic.climate import write_era5_land, write_terraclimate
 from altgrid.synthetic.maps import DEPTHS, write_maps, write_soilgrids
 from altgrid.synthetic.observations import write_observations
-from altgrid.synthetic.world import LABEL, Bounds, World
+from altgrid.synthetic.world import LABEL, World
 from altgrid.years import Years, parse_years
 
 DEMO_BOUNDS = (90.0, 33.0, 94.0, 36.0)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-Bounds = tuple[float, float, float, float]
+from altgrid.grid import Bounds
 
 LABEL = "SYNTHETIC DATA made by altgrid: no claim about real ground"
 _WAVES = 96

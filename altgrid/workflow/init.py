@@ -14,13 +14,13 @@ from upath import UPath
 from altgrid.config.run import Run
 from altgrid.errors import AltgridError, suggestion
 from altgrid.files import PathLike, locate, make_folder, write_bytes
+from altgrid.grid import Bounds
 from altgrid.sources.downloads.plan import FIRST_YEAR
 from altgrid.sources.tables import read_observations
 from altgrid.years import Years, parse_years
 
 log = logging.getLogger(__name__)
 
-Bounds = tuple[float, float, float, float]
 
 REGIONS: dict[str, tuple[str, Bounds]] = {
     "plateau": ("on the Qinghai-Tibet Plateau", (73.5, 26.0, 104.5, 40.0)),

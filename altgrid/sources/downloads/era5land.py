@@ -8,15 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from altgrid.config.inputs import Source
+from altgrid.grid import Bounds
 from altgrid.sources.downloads import ledger, netcdf
-from altgrid.sources.downloads.request import (
-    Bounds,
-    Request,
-    Wanted,
-    cells_in,
-    variable_of,
-    yearly_path,
-)
+from altgrid.sources.downloads.request import Request, Wanted, cells_in, variable_of, yearly_path
 from altgrid.sources.downloads.transfer import Setback, Transfer
 from altgrid.sources.providers.era5_land import is_faulty
 from altgrid.years import describe_years

@@ -12,10 +12,10 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from altgrid.errors import AltgridError
-from altgrid.grid import Grid
+from altgrid.grid import Bounds, Grid
 from altgrid.sources.crop import outline
 from altgrid.sources.downloads import ledger
-from altgrid.sources.downloads.request import Bounds, Request, Wanted, addresses, cells_in
+from altgrid.sources.downloads.request import Request, Wanted, addresses, cells_in
 from altgrid.sources.downloads.transfer import TIMEOUT_SECONDS, Setback, Transfer, host_of, respond
 from altgrid.sources.formats.reference import HOMOLOSINE
 

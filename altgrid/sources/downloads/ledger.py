@@ -6,8 +6,9 @@ from typing import Any
 
 from altgrid.errors import AltgridError
 from altgrid.files import digest, read_json, write_json
+from altgrid.grid import Bounds
 from altgrid.ownership import own_folder
-from altgrid.sources.downloads.request import Bounds, Wanted
+from altgrid.sources.downloads.request import Wanted
 
 log = logging.getLogger(__name__)
 

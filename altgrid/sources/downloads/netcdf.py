@@ -6,8 +6,9 @@ import numpy as np
 import xarray as xr
 
 from altgrid.errors import AltgridError
+from altgrid.grid import Bounds
 from altgrid.sources.downloads import ledger
-from altgrid.sources.downloads.request import Bounds, Wanted
+from altgrid.sources.downloads.request import Wanted
 from altgrid.sources.downloads.transfer import Setback
 
 EDGE_TOLERANCE = 0.11  # Degrees: one cell of the coarsest provider.

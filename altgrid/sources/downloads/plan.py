@@ -13,10 +13,10 @@ from altgrid.config.run import Run
 from altgrid.config.tables import Table
 from altgrid.errors import AltgridError
 from altgrid.files import locate
-from altgrid.grid import KM_PER_DEGREE
+from altgrid.grid import KM_PER_DEGREE, Bounds
 from altgrid.sources.crop import HALO
 from altgrid.sources.downloads import era5land, geotiff, ledger, published, terraclimate
-from altgrid.sources.downloads.request import Bounds, Request, region_around
+from altgrid.sources.downloads.request import Request, region_around
 from altgrid.sources.listing import matching
 from altgrid.sources.tables import read_observations
 from altgrid.years import describe_years

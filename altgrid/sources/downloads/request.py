@@ -8,8 +8,7 @@ from pathlib import Path
 
 from altgrid.config.inputs import Source
 from altgrid.errors import AltgridError, suggestion
-
-Bounds = tuple[float, float, float, float]
+from altgrid.grid import Bounds
 
 MARGIN_DEGREES = 0.2  # Two cells of the coarsest provider, for bilinear weights.
 

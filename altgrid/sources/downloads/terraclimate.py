@@ -9,9 +9,9 @@ from urllib.parse import urlencode
 
 from altgrid.config.inputs import Source
 from altgrid.errors import AltgridError
+from altgrid.grid import Bounds
 from altgrid.sources.downloads import ledger, netcdf
 from altgrid.sources.downloads.request import (
-    Bounds,
     Request,
     Wanted,
     addresses,
@@ -40,10 +40,8 @@ def requests_for(
     variable = variable_of(source, VARIABLES)
     size = cells_in(bounds, CELLS_PER_DEGREE) * 12 * (4 if variable == "ppt" else 2)
     for year in years:
-        path, content = (
-            yearly_path(source.name, pattern, year),
-            f"TerraClimate {variable} for {year}",
-        )
+        path = yearly_path(source.name, pattern, year)
+        content = f"TerraClimate {variable} for {year}"
         wanted = Wanted(path, content, bounds, year, tuple(range(1, 13)))
         if local.lacks(wanted):
             retrieve = partial(_retrieve, wanted, variable, bounds)

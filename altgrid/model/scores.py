@@ -5,11 +5,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn import metrics
 
 from altgrid.model.sites import site_weights
 
-_FEWEST_TREND_YEARS = 10
+FEWEST_BOREHOLE_YEARS = 10
 _CLASSES = {
     "distance": ("km", (10, 25, 50, 100), "km"),
     "depth": ("alt", (1.5, 3, 5), "m"),
@@ -19,6 +18,8 @@ _CLASSES = {
 
 def score(observed: ArrayLike, predicted: ArrayLike, groups: ArrayLike) -> dict[str, float | None]:
     """`site_rmse` weights every site equally. The rest weight every observation equally."""
+    from sklearn import metrics  # It loads slowly, and `trends` needs only the slopes.
+
     observed, predicted = np.asarray(observed), np.asarray(predicted)
     thawed = observed > 0
     return {
@@ -64,15 +65,21 @@ def coverage_by(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
+def site_slopes(rows: pd.DataFrame, columns: list[str], fewest_years: int) -> pd.DataFrame:
+    """Least-squares slopes of single-year values, for each site that has enough of them."""
+    yearly = rows[rows.first_year == rows.last_year].dropna(subset=columns)
+    return pd.DataFrame(
+        {"site": site, "lat": lat, "lon": lon, "years": series.first_year.nunique()}
+        | dict(zip(columns, np.polyfit(series.first_year, series[columns], 1)[0], strict=True))
+        for (site, lat, lon), series in yearly.groupby(["site", "lat", "lon"])
+        if series.first_year.nunique() >= fewest_years
+    )
+
+
 def borehole_trends(samples: pd.DataFrame, predicted: str) -> dict[str, float | int | None]:
-    """Mean least-squares slopes in m a year, over sites with ten or more single-year values."""
-    yearly = samples[samples["first_year"] == samples["last_year"]].dropna(subset=predicted)
-    slopes = [
-        np.polyfit(series["first_year"], series[["alt", predicted]], 1)[0]
-        for _, series in yearly.groupby(["site", "lat", "lon"])
-        if series["first_year"].nunique() >= _FEWEST_TREND_YEARS
-    ]
-    observed, modelled = np.mean(slopes, axis=0).tolist() if slopes else (None, None)
+    """Mean slopes in m a year, over sites with ten or more single-year values."""
+    slopes = site_slopes(samples, ["alt", predicted], FEWEST_BOREHOLE_YEARS)
+    observed, modelled = slopes[["alt", predicted]].mean() if len(slopes) else (None, None)
     return {"observed": observed, "modelled": modelled, "sites": len(slopes)}
 
 

@@ -22,6 +22,7 @@ from altgrid.sources.shapes import POLYGONS, named_shapes
 from altgrid.store.layout import grid_of
 from altgrid.store.product import Product, ProductLike
 from altgrid.studies.trends import store
+from altgrid.workflow.arguments import listed, require_file
 from altgrid.years import Years, describe_years
 
 log = logging.getLogger(__name__)
@@ -171,12 +172,6 @@ def export(
     return paths
 
 
-def require_file(name: str, file: object, **options: str | None) -> None:
-    """Refuse options about a file that would be ignored without one."""
-    if file is None and (given := [option for option, value in options.items() if value]):
-        raise AltgridError(f"`{given[0]}=` describes the file given as `{name}=`. Give that too.")
-
-
 def names_projections(given: ProductLike) -> bool:
     if isinstance(given, xr.Dataset):
         return "scenario" in given.coords
@@ -224,15 +219,14 @@ def _variables(
     source: _Source, asked: str | Sequence[str] | None, depth: float | None, everything: bool
 ) -> list[str]:
     held = [str(name) for name in source.dataset.data_vars]
-    texts = [asked] if isinstance(asked, str) else asked or ()
-    names = [name.strip() for text in texts for name in text.split(",")]
+    names = listed(asked)
     known = [*held, *source.trends, PROBABILITY]
     for name in names:
         if name not in known:
             hint = suggestion(name, known)
             raise AltgridError(f"{source.location} has no variable {name!r}. {hint}")
     if everything and not names:
-        names = held
+        names = tuple(held)
     if depth is None:
         if PROBABILITY in names:
             raise AltgridError(f"{PROBABILITY} needs a depth in metres, such as `depth=3`.")

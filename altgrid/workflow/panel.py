@@ -15,6 +15,7 @@ from altgrid.studies.panel.core import Mapper, in_turn
 from altgrid.studies.panel.design import PARTS, Settings
 from altgrid.studies.panel.inputs import Tabular, name_of, read_records
 from altgrid.studies.panel.study import FORMAT_VERSION, PanelStudy, run_study
+from altgrid.workflow.arguments import listed
 
 if TYPE_CHECKING:
     from altgrid.store.product import ProductLike
@@ -126,8 +127,8 @@ def panel(
         permutations=permutations,
         bootstraps=bootstraps,
         seed=seed,
-        parts=tuple(part.lower() for part in _names(only)) or PARTS,
-        leave_out=_names(leave_out),
+        parts=tuple(part.lower() for part in listed(only)) or PARTS,
+        leave_out=listed(leave_out),
         measurement_error=measurement_error,
     )
     opened = None
@@ -177,12 +178,6 @@ def panel(
     if out is not None:
         _write_study(study, locate(out))
     return study
-
-
-def _names(given: str | Iterable[str] | None) -> tuple[str, ...]:
-    """From a list, from text with commas, or from a list of such text."""
-    texts = [given] if isinstance(given, str) else given or []
-    return tuple(name.strip() for text in texts for name in str(text).split(",") if name.strip())
 
 
 def _log_cautions(study: PanelStudy) -> None:

@@ -19,6 +19,7 @@ from altgrid.store.product import Product, ProductLike
 from altgrid.studies.projections.outlook import NO_SETTLEMENT, Outlook, outlook, projected_at
 from altgrid.studies.projections.store import STORE, Projections
 from altgrid.studies.trends.profile import Profile, profile
+from altgrid.workflow.arguments import refuse
 from altgrid.years import Years, parse_years
 
 log = logging.getLogger(__name__)
@@ -101,18 +102,9 @@ def sample(
     places = route if points is None else points
     if places is None or (points is not None and route is not None):
         raise AltgridError("Give either a table of points or `route=`, and not both.")
-    for_routes = {
-        "buffer": buffer or None,
-        "step": step,
-        "start_km": start_km or None,
-        "name": name,
-    }
-    if route is None and (
-        unused := [key for key, given in for_routes.items() if given is not None]
-    ):
-        raise AltgridError(
-            f"`{unused[0]}=` applies only to a route. Leave it out, or give the file as `route=`."
-        )
+    if route is None:
+        reason = "applies only to a route. Leave it out, or give the file as `route=`."
+        refuse(reason, buffer=buffer or None, step=step, start_km=start_km or None, name=name)
     if not all(value is None or 0 < value < math.inf for value in (step, depth)):
         raise AltgridError("`step=` (km) and `depth=` (m) must be above 0.")
     if not (0 <= buffer < math.inf and math.isfinite(start_km)):

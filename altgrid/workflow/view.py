@@ -18,6 +18,7 @@ from altgrid.sources.shapes import POLYGONS, named_shapes
 from altgrid.store.product import Product, ProductLike
 from altgrid.studies.projections.store import Projections
 from altgrid.studies.trends.store import saved_request
+from altgrid.workflow.arguments import require_file
 
 log = logging.getLogger(__name__)
 
@@ -82,10 +83,14 @@ def view(
     ...     viewer.url.startswith("http://127.0.0.1:")
     True
     """
-    if zones is None and any((zone_field, zone_layer, zone_crs, zone_encoding)):
-        raise AltgridError("An option describes the zones' file. Give that file as `zones=`.")
-    if route is None and any((name, route_layer, route_crs, route_encoding, route_sheet)):
-        raise AltgridError("An option describes the route's file. Give that file as `route=`.")
+    require_file(
+        "zones", zones, zone_field=zone_field, zone_layer=zone_layer, zone_crs=zone_crs,
+        zone_encoding=zone_encoding,
+    )  # fmt: skip
+    require_file(
+        "route", route, name=name, route_layer=route_layer, route_crs=route_crs,
+        route_encoding=route_encoding, route_sheet=route_sheet,
+    )  # fmt: skip
     if projections := Projections.named_by(product):
         product = projections.store.parent
     opened, line, polygons = Product.at(product), None, None

@@ -206,6 +206,8 @@ def test_zones_are_drawn_from_a_file_and_advice_names_the_commands_options(produ
         drawn = json.dumps(ask(shown, "/contents")["plots"]["map"])
         assert '["Ring", "Ring"]' in drawn and "East" not in drawn
     (tmp_path / "route.csv").write_bytes("名称,纬度,经度\n甲,35,91\n乙,35,92\n".encode("gb18030"))
+    with pytest.raises(altgrid.AltgridError, match="`name=` describes the file given as `route=`"):
+        altgrid.view(product, browser=False, wait=False, name="railway")
     with pytest.raises(altgrid.AltgridError, match="`route_encoding="):
         altgrid.view(product, browser=False, wait=False, route=tmp_path / "route.csv")
     options = {"route": tmp_path / "route.csv", "route_encoding": "gb18030"}

@@ -17,10 +17,12 @@ from altgrid.files import Location, PathLike, locate
 from altgrid.grid import Bounds
 from altgrid.ownership import staged
 from altgrid.progress import progress
-from altgrid.reporting.exports.selection import PROBABILITY, Band, Files, Selection
+from altgrid.reporting.exports.selection import Band, Files, Selection
 from altgrid.sources.shapes import POLYGONS, named_shapes
 from altgrid.store.layout import grid_of
+from altgrid.store.points import PROBABILITY
 from altgrid.store.product import Product, ProductLike
+from altgrid.studies.projections.store import STORE, Projections
 from altgrid.studies.trends import store
 from altgrid.workflow.arguments import listed, require_file
 from altgrid.years import Years, describe_years
@@ -110,13 +112,16 @@ def export(
     'synthetic_alt_mean_2011-2020.tif'
     """
     require_file("region", region, layer=layer, crs=crs, encoding=encoding)
-    is_projected = scenario is not None or names_projections(product)
-    if is_projected and (mean or trend_years is not None):
-        option = "`mean=True`" if mean else "`trend_years=`"
-        raise AltgridError(f"{option} does not apply to projections. Leave it out.")
-    source = (
-        _projections(product, years, scenario) if is_projected else _product(product, years, out)
-    )
+    projections = Projections.named_by(product)
+    is_projected = projections is not None or scenario is not None
+    if is_projected:
+        if mean or trend_years is not None:
+            option = "`mean=True`" if mean else "`trend_years=`"
+            raise AltgridError(f"{option} does not apply to projections. Leave it out.")
+        projections = projections or Projections.at(Product.at(product).location / STORE)
+        source = _projections(projections.chosen(years, scenario))
+    else:
+        source = _product(product, years, out)
     target = source.home / "exports" if out is None else locate(out)
     own_suffix = SUFFIXES.get(target.suffix.lower().lstrip("."))
     suffix = _suffix(format, own_suffix, target)
@@ -173,9 +178,7 @@ def export(
 
 
 def names_projections(given: ProductLike) -> bool:
-    if isinstance(given, xr.Dataset):
-        return "scenario" in given.coords
-    return isinstance(given, str | Location) and locate(given).name == "projections.zarr"
+    return Projections.named_by(given) is not None
 
 
 def _product(given: ProductLike, years: Years | None, out: PathLike | None) -> _Source:
@@ -191,11 +194,7 @@ def _product(given: ProductLike, years: Years | None, out: PathLike | None) -> _
     )
 
 
-def _projections(given: ProductLike, years: Years | None, scenario: str | None) -> _Source:
-    from altgrid.studies.projections.store import STORE, Projections  # Numba is slow to import.
-
-    found = Projections.named_by(given) or Projections.at(Product.at(given).location / STORE)
-    chosen = found.chosen(years, scenario)
+def _projections(chosen: Projections) -> _Source:
     span = range(int(chosen.periods[0][:4]), int(chosen.periods[-1][-4:]) + 1)
     return _Source(chosen.store, chosen.store.parent, chosen.dataset, span)
 
@@ -249,7 +248,7 @@ def _trend_variables(
     if not (product and names):
         yield {}
         return
-    from altgrid.workflow.trends import trends_stamp, write_trends  # Numba is slow to import.
+    from altgrid.workflow.trends import trends_stamp, write_trends  # It imports this module.
 
     folder = product.location
     if years is None and (saved := store.saved_summary(product, folder)):

@@ -1,6 +1,7 @@
 """Trends, exports, comparisons and reports of heat products and of their projections."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -153,6 +154,15 @@ def test_projections_are_exported_by_scenario_and_period(product, tmp_path):
     }.items():
         with pytest.raises(altgrid.AltgridError, match=message):
             call()
+
+
+def test_projections_are_exported_under_any_name(product, tmp_path):
+    renamed = shutil.copytree(product / store.STORE, tmp_path / "future.zarr")
+    paths = altgrid.export(renamed, years=2015)
+    assert [path.name.partition("alt_")[2] for path in paths] == [
+        "mild_2011-2020.tif",
+        "hot-5_2011-2020.tif",
+    ]
 
 
 def test_ground_temperatures_need_no_year_and_lost_permafrost_still_has_one(product):

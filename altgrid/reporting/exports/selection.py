@@ -18,10 +18,11 @@ from altgrid.probability import exceedance
 from altgrid.sources.shapes import centres_inside, describe_bounds
 from altgrid.status import Status
 from altgrid.store.layout import VARIABLES
+from altgrid.store.points import PROBABILITY
+from altgrid.studies.projections.store import probability_deeper
 from altgrid.years import describe_years
 
 BLOCK_ROWS, BLOCK_COLUMNS = 1024, 4096
-PROBABILITY = "probability_deeper"
 
 
 class Band(NamedTuple):
@@ -168,6 +169,4 @@ class Selection:
 
 
 def _projected_probability(block: xr.Dataset, depth: float) -> xr.DataArray:
-    from altgrid.studies.projections.store import probability_deeper  # Numba is slow to import.
-
     return block.alt.copy(data=probability_deeper(block, depth))

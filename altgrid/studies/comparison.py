@@ -11,7 +11,7 @@ from pyproj import Transformer
 from scipy.spatial import KDTree
 
 from altgrid.forcing.regrid import fractional_index
-from altgrid.grid import KM_PER_DEGREE
+from altgrid.grid import KM_PER_DEGREE, Grid
 from altgrid.model.sphere import to_space
 from altgrid.sources.layer import Layer
 from altgrid.status import Status
@@ -129,12 +129,8 @@ def against_table(
         pairs = _with_training(pairs, product, variable)
 
     sites = pairs.groupby(["site", "lat", "lon"]).status.agg(set)
-    mapped = int(sites.map(lambda found: "estimated" in found).sum())
-    denied = int(
-        sites.map(
-            lambda found: "estimated" not in found and bool(found & _WITHOUT_PERMAFROST)
-        ).sum()
-    )
+    mapped = sum("estimated" in found for found in sites)
+    denied = sum("estimated" not in found and bool(found & _WITHOUT_PERMAFROST) for found in sites)
     summary = scores(pairs) | {
         "left_out": pairs.status[pairs["product"].isna()].value_counts().to_dict(),
         "extent": {
@@ -150,27 +146,33 @@ def against_table(
     return summary, pairs
 
 
+def training_reach(grid: Grid) -> float:
+    """A place within this many km of a training observation counts as trained on."""
+    return max(SAME_SITE_KM, grid.step * KM_PER_DEGREE)
+
+
+def km_to_training(places: pd.DataFrame, training: pd.DataFrame) -> pd.Series:
+    """From each place that has coordinates to the nearest training observation."""
+    located = places.dropna(subset=["lat", "lon"])
+    tree = KDTree(to_space(training.lat, training.lon))
+    return pd.Series(tree.query(to_space(located.lat, located.lon))[0], located.index)
+
+
 def _with_training(pairs: pd.DataFrame, product: Product, variable: str) -> pd.DataFrame:
     """Adds whether the model saw each place and, if it saw those years too, what it held out."""
     training = product.training
     assert training is not None
-    reach = max(SAME_SITE_KM, product.grid.step * KM_PER_DEGREE)
+    reach = training_reach(product.grid)
 
     def space_and_time(rows: pd.DataFrame) -> NDArray:
         years = rows[["first_year", "last_year"]].to_numpy(float)
         return np.hstack([to_space(rows.lat, rows.lon), 2 * reach * years])
 
     ours, theirs = space_and_time(training), space_and_time(pairs)
-    distance = KDTree(ours[:, :3]).query(theirs[:, :3])[0]
+    distance = km_to_training(pairs, training)
     pairs = pairs.assign(km_to_training=distance, trained_on=distance <= reach)
     if variable == "alt":
-        held_out = training[
-            [
-                f"held_out_{part}"
-                for part in (*SCHEMES, "lower", "upper")
-                if f"held_out_{part}" in training
-            ]
-        ]
+        held_out = training.filter([f"held_out_{part}" for part in (*SCHEMES, "lower", "upper")])
     else:  # A site has one ground temperature, whatever the years.
         held_out = training.filter(like=f"held_out_{variable}_")
         held_out = held_out.rename(columns=lambda name: name.replace(f"_{variable}", ""))

@@ -2,26 +2,24 @@
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
-from altgrid.model.sphere import to_space
 from altgrid.store.points import series_table, values_at
 from altgrid.store.product import Product
+from altgrid.studies.comparison import km_to_training, training_reach
 from altgrid.studies.panel.records import PanelRecords, site_key
 from altgrid.studies.panel.study import PanelStudy
 
-NEAR_KM = 1.0  # A training observation this close shares the site's cell or the next.
 HELD_OUT = "Held out in the map's own validation"
 
 
 def score_map(study: PanelStudy, product: Product) -> None:
     """Add the map's tables, its scores over all sites and notes on them to the study."""
     places = study.records.sites[["lat", "lon"]].dropna().rename_axis("name").reset_index()
-    tables = {}
+    tables, reach = {}, training_reach(product.grid)
     if len(places):
         values = values_at(product, places["lat"].to_numpy(), places["lon"].to_numpy())
         series = series_table(places, product.dataset, values)
-        tables = map_tables(study.records, series, product.training)
+        tables = map_tables(study.records, series, product.training, reach)
     if not tables:
         study.summary["notes"]["map"] = [
             "Not scored: it has no estimate for any measured site and year. The sites need "
@@ -40,7 +38,7 @@ def score_map(study: PanelStudy, product: Product) -> None:
     if trained:
         notes.append(
             f"{len(trained)} of the {len(sites)} sites were in the map's training data, by name or "
-            f"within {NEAR_KM:g} km. Its scores at those sites are optimistic."
+            f"within {round(reach, 1):g} km. Its scores at those sites are optimistic."
         )
     for status, names in sites[sites["n"] == 0].groupby("status")["site"]:
         reason = "no year in common" if status == "estimated" else status.replace("_", " ")
@@ -49,22 +47,21 @@ def score_map(study: PanelStudy, product: Product) -> None:
         study.summary["notes"]["map"] = notes
 
 
-def training_sites(sites: pd.DataFrame, training: pd.DataFrame | None) -> pd.DataFrame:
-    """Whether each site was trained on: under its own name, or through an observation beside it."""
+def training_sites(
+    sites: pd.DataFrame, training: pd.DataFrame | None, reach: float
+) -> pd.DataFrame:
+    """Whether each site was trained on: under its own name, or within `reach` km."""
     if training is None:
         return pd.DataFrame({"in_training": False, "nearest_training_km": np.nan}, sites.index)
-    distance = pd.Series(np.nan, sites.index)
-    located = sites.dropna(subset=["lat", "lon"])
-    trained = KDTree(to_space(training["lat"], training["lon"]))
-    distance[located.index] = trained.query(to_space(located["lat"], located["lon"]))[0]
+    distance = km_to_training(sites, training).reindex(sites.index)
     named = site_key(sites.index).isin(site_key(training["site"]))
     return pd.DataFrame(
-        {"in_training": named | (distance <= NEAR_KM), "nearest_training_km": distance}
+        {"in_training": named | (distance <= reach), "nearest_training_km": distance}
     )
 
 
 def map_tables(
-    records: PanelRecords, series: pd.DataFrame, training: pd.DataFrame | None
+    records: PanelRecords, series: pd.DataFrame, training: pd.DataFrame | None, reach: float
 ) -> dict[str, pd.DataFrame]:
     """`series` has name, year, alt, status and, from a trained map, alt_lower and alt_upper.
 
@@ -75,7 +72,7 @@ def map_tables(
     names = {"name": "site", "alt": "mapped", "alt_lower": "lower", "alt_upper": "upper"}
     cells = series.rename(columns=names).reindex(columns=[*names.values(), "year"])
     cells = cells.astype(dict.fromkeys(["mapped", "lower", "upper"], float))
-    sites = training_sites(records.sites, training).rename_axis("site")
+    sites = training_sites(records.sites, training, reach).rename_axis("site")
     pairs = pairs.merge(cells.dropna(subset="mapped")).join(sites["in_training"], on="site")
     if pairs.empty:
         return {}

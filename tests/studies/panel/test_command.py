@@ -88,10 +88,11 @@ def test_a_built_map_is_scored_at_its_own_cells(trained):
     product = trained.parent / "out"
     places = pd.read_csv(trained.parent / "boreholes.csv").groupby("site")[["lat", "lon"]].first()
     sites = pd.DataFrame(
-        [*places.loc[["B0", "B1"]].to_numpy(), places.mean().to_numpy(), [10, 10]],
+        [*places.loc[["B0", "B1"]].to_numpy(), places.mean().to_numpy() - 0.2, [10, 10]],
         index=["B0", "renamed", "new", "far"],
         columns=["lat", "lon"],
     )
+    sites.loc["renamed", "lat"] += 0.02  # Over 1 km, but less than one of this grid's cells.
     made_up = synthetic_records(4, range(1995, 2007))
     observations, climate = user_tables(replace(made_up, sites=sites))
     study = altgrid.panel(observations, climate, product=product, only="core", permutations=9)

@@ -22,7 +22,7 @@ def test_scores_are_split_by_training_sites_found_by_name_or_distance():
     training = pd.DataFrame({"site": ["a", "x", "y"], "lat": [36, 34.005, 33.02], "lon": 92.0})
     training = training.assign(first_year=2002, last_year=[2002, 2002, 2005], held_out_site=2.8)
     series = SERIES.assign(alt_lower=SERIES.alt - 0.35, alt_upper=SERIES.alt + 0.35)
-    tables = map_tables(RECORDS, series, training)
+    tables = map_tables(RECORDS, series, training, 1)
     sites, scores = tables["map_sites"], tables["map_scores"].set_index("group")
     assert sites.in_training.tolist() == [True, True, False, False, False]
     assert sites.nearest_training_km[2] == pytest.approx(0.02 * 111.195, rel=1e-4)
@@ -36,10 +36,10 @@ def test_scores_are_split_by_training_sites_found_by_name_or_distance():
 
 
 def test_a_map_without_a_model_has_no_training_sites_or_coverage():
-    scores = map_tables(RECORDS, SERIES, None)["map_scores"]
+    scores = map_tables(RECORDS, SERIES, None, 1)["map_scores"]
     assert scores.sites.tolist() == [3, 0, 3]
     assert scores.coverage.isna().all()
 
 
 def test_a_map_of_other_years_is_not_scored():
-    assert map_tables(RECORDS, SERIES.assign(year=SERIES.year + 10), None) == {}
+    assert map_tables(RECORDS, SERIES.assign(year=SERIES.year + 10), None, 1) == {}

@@ -1,6 +1,7 @@
 """Scores of a product against measurements or another map. A difference is product minus other."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from pyproj import Transformer
 from scipy.spatial import KDTree
 
+from altgrid.compute.scan import Window, windows
 from altgrid.forcing.regrid import fractional_index
 from altgrid.grid import KM_PER_DEGREE, Grid
 from altgrid.model.sphere import to_space
@@ -66,6 +68,19 @@ class OtherMap:
 def _map_of(product: Product, variable: str, year: int) -> NDArray:
     position = product.years.tolist().index(year)
     return product.dataset[variable].isel(time=position, missing_dims="ignore").values
+
+
+def _mean_map(product: Product, variable: str) -> NDArray[np.float64]:
+    """Over all the years. Decompressing is most of the work, so two threads share the tiles."""
+    array, mean = product.dataset[variable], np.empty(product.grid.shape)
+
+    def fill(window: Window) -> None:
+        tile = array.variable.isel(window._asdict()).values
+        mean[window] = tile.reshape(-1, *tile.shape[-2:]).mean(axis=0, dtype=float)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(fill, windows(array)))
+    return mean
 
 
 def scores(pairs: pd.DataFrame) -> Summary:
@@ -208,19 +223,21 @@ def against_map(
     rows, columns, there = rows[reached], columns[reached], (there[0][reached], there[1][reached])
     names, area = _columns(product, variable), grid.cell_area_km2(np.arange(grid.rows))[rows]
 
-    sums = {column: np.zeros(len(rows)) for column in (*names, "other")}
-    undated = None if other.years else other.read(0)[there]
     cells, by_year = np.ravel_multi_index((rows, columns), grid.shape), []
-    for year in years:
-        values = {
-            column: _map_of(product, name, year).take(cells) for column, name in names.items()
-        }
-        values["other"] = other.read(year)[there] if undated is None else undated
-        for column, total in sums.items():
-            total += values[column]
-        if undated is None:
+    if other.years:
+        sums = {column: np.zeros(len(rows)) for column in (*names, "other")}
+        for year in years:
+            values = {
+                column: _map_of(product, name, year).take(cells) for column, name in names.items()
+            }
+            values["other"] = other.read(year)[there]
+            for column, total in sums.items():
+                total += values[column]
             by_year.append({"year": year, **scores(pd.DataFrame(values | {"area_km2": area}))})
-    pairs = pd.DataFrame({column: total / len(years) for column, total in sums.items()})
+        pairs = pd.DataFrame(sums) / len(years)
+    else:  # An undated map shares all of the product's years.
+        means = {column: _mean_map(product, name).take(cells) for column, name in names.items()}
+        pairs = pd.DataFrame(means | {"other": other.read(0)[there].astype(float)})
     pairs = pairs.assign(row=rows, column=columns, area_km2=area)
 
     ours, theirs = pairs["product"].notna(), pairs.other.notna()

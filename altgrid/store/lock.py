@@ -51,15 +51,12 @@ def _file_lock(folder: Path) -> Iterator[None]:
     if folder.is_file():
         raise AltgridError(f"{folder} is a file. Name a folder for the output.")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / _LOCK_NAME, timeout=0)
     try:
-        lock.acquire()
+        held = FileLock(folder / _LOCK_NAME).acquire(timeout=0)
     except Timeout:
         raise _busy(folder) from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """NetCDF-4 that follows the CF conventions."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from altgrid import __version__
 from altgrid.credentials import redacted
 from altgrid.labels import in_words
 from altgrid.reporting.exports.selection import Band, Files, Selection
+from altgrid.store.journal import now
 
 CHUNK = 256
 
@@ -94,7 +94,7 @@ def _global_attributes(selection: Selection, source: xr.Dataset) -> dict[str, An
         for key, value in source.attrs.items()
         if key != "id"
     }
-    exported = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} exported by altgrid {__version__}"
+    exported = f"{now()} exported by altgrid {__version__}"
     return attributes | {
         "history": f"{attributes.get('history', '')}\n{exported}".strip(),
         "geospatial_lon_min": west,

@@ -320,10 +320,9 @@ class PanelReport:
                 "the mode without ALT history stands for ground that was never monitored."
             )
             self._table("transfer", "All blocks pooled")
-            for number, (mode, blocks) in enumerate(
-                self.tables["transfer_blocks"].groupby("mode", sort=False), start=1
-            ):
-                pooled = self.tables["transfer"].loc[lambda table, mode=mode: table["mode"] == mode]
+            modes = self.tables["transfer_blocks"].groupby("mode", sort=False)
+            for number, (mode, blocks) in enumerate(modes, start=1):
+                pooled = self.tables["transfer"].set_index("mode").loc[[mode]]
                 labels = [f"{row.south:.2f} to {row.north:.2f}°N" for row in blocks.itertuples()]
                 rows, names = pd.concat([blocks, pooled]), pd.Series([*labels, "All blocks"])
                 self._figure(f"transfer_{number}", figures.gains(self.study, rows, names), mode)

@@ -1,5 +1,6 @@
 """What a validation is asked to do."""
 
+import logging
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationError, field_validator
@@ -7,6 +8,8 @@ from pydantic import Field, ValidationError, field_validator
 from altgrid.config.base import Section, explained
 from altgrid.config.run import Recipe
 from altgrid.errors import suggestion
+
+log = logging.getLogger(__name__)
 
 Scheme = Literal["block", "site", "forward", "random"]
 SCHEMES: tuple[Scheme, ...] = get_args(Scheme)  # Hardest first.
@@ -28,8 +31,11 @@ class Options(Section):
 
     @classmethod
     def given(cls, **options: Any) -> Self:
+        stated = {name: value for name, value in options.items() if value is not None}
+        if stated.get("quick") and stated.keys() & {"temperature_error", "precipitation_error"}:
+            log.warning("A quick validation propagates no errors, so their sizes are not used.")
         try:
-            return cls(**{name: value for name, value in options.items() if value is not None})
+            return cls(**stated)
         except ValidationError as error:
             raise explained("The options of validate", error) from None
 

@@ -162,3 +162,10 @@ def test_bad_options_are_refused_before_any_work(trained, tmp_path, options, mes
     with pytest.raises(altgrid.AltgridError, match=message):
         altgrid.validate(trained, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_sizes_of_errors_that_a_quick_validation_ignores_are_warned_of(caplog):
+    Options.given(quick=True, temperature_error=None)
+    assert not caplog.text
+    Options.given(quick=True, temperature_error=(1, 1))
+    assert "propagates no errors" in caplog.text

@@ -73,7 +73,6 @@ class Files:
             field.fills += field.flags
         field.units = raster.units or field.units
         field.scale = raster.scale or field.scale
-        field.fills += raster.nodata
         # A year in the name of a lone map is that of its survey or publication.
         is_map = is_alone and field.count == 1 and not raster.cadence
         never_varies = self.source.quantity in ("height", "mask", "classes")
@@ -83,6 +82,7 @@ class Files:
         elif field.dates is None and (is_pattern or not is_map):
             date_by_name(field, raster.cadence, self._dated_names)
         providers.amend(field, self.source)
+        field.fills += raster.nodata
         field.valid = raster.valid_range or field.valid
         _refuse_idle_keys(self.source, field)
         if field.dates is None:

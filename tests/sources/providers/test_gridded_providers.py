@@ -153,12 +153,13 @@ def test_monthly_grib(tmp_path):
         ingested(tmp_path, "cut.grib", variable="skt")
 
 
-def test_soilgrids_in_homolosine_without_units_or_nodata(tmp_path):
+@pytest.mark.parametrize("stated", [{}, {"nodata": 9999}])
+def test_soilgrids_in_homolosine_without_units_or_nodata(tmp_path, stated):
     stored = np.full((200, 200), 250, np.int16)
     stored[:, ::9] = 0
     options = {"west": 8.6e6, "north": 4.2e6, "cell": 5000, "crs": None}
     write_tiff(tmp_path / "soc_5-15cm_mean_5000.tif", stored, **options)
-    layer = ingested(tmp_path, "soc_*.tif", "other", crs="EPSG:152160")
+    layer = ingested(tmp_path, "soc_*.tif", "other", crs="EPSG:152160", **stated)
     assert layer.units == "percent" and "Homolosine" in layer.crs
     assert_allclose(np.unique(whole(layer)), [2.5, np.nan])
 

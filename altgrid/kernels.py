@@ -30,9 +30,10 @@ def kernel(function: Callable) -> Any:
     return compiled
 
 
-def helper(function: Callable) -> Any:
-    """Compile a function that only kernels call. It compiles sooner without a way in from Python."""
-    return njit(error_model="numpy", no_cfunc_wrapper=True, no_cpython_wrapper=True)(function)  # type: ignore[call-overload]
+def helper(function: Callable, **options: Any) -> Any:
+    """Compile a function that only kernels may call. With no way in from Python, that is sooner."""
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+    return njit(**options)(function)
 
 
 @cache

@@ -138,6 +138,11 @@ class Run(Section):
         return parse_years(self.grid_section.years)
 
     @property
+    def conducts_heat(self) -> bool:
+        """Whether it asks for the heat model, fitted to observations or alone."""
+        return (self.model.recipe if self.observations else self.model.physics) == "heat"
+
+    @property
     def needed_years(self) -> range:
         """The calendar years that the inputs must touch for the map and its permafrost mask."""
         ends = (*self.grid_section.years, *(self.mask.reference_years or ()))

@@ -20,6 +20,7 @@ from altgrid.sources.layer import Layer
 from altgrid.sources.steps import MONTH_LENGTHS, MONTH_STARTS, STEPS_A_YEAR, UNDATED, step_days
 
 _WINDOW_VALUES = 16_000_000  # Read from the inputs at a time.
+_MAP_VALUES = 4_000_000  # The same for `maps`, whose memory is then reused and not asked for anew.
 _SERIES_VALUES = 6_000  # Of one cell, at a time.
 _PIECE_VALUES = 150_000
 _MONTH_OF_DAY = np.repeat(np.arange(12), MONTH_LENGTHS)
@@ -63,7 +64,7 @@ class Series:
         """The series in parts. Each part's memory is reused for the next."""
         footprints = [places.footprint(layer, self._nearest) for layer in self.terms]
         offset = self._offset(places, elevation)
-        for some_years in self._spans(years, footprints):
+        for some_years in self._spans(years, footprints, _WINDOW_VALUES):
             lengths = self._finest.days(years[some_years])
             adders = [
                 self._adder(layer, years[some_years], at, lengths)
@@ -98,7 +99,7 @@ class Series:
         offset = np.zeros(at.size, np.float32)
         offset[at.index] = self._offset(places, None)
         has_offset = offset.any()
-        for span in self._spans(years, [at]):
+        for span in self._spans(years, [at], _MAP_VALUES):
             days = self._finest.days(years[span])
             stored, factors = self._read(self._finest, years[span], at, days)
             for values, factor, lengths in zip(cycle(stored), factors, days):
@@ -132,10 +133,10 @@ class Series:
         """The intercept of precipitation, which is a monthly total, as a rate."""
         return np.float32(self._correction.intercept) / _month_lengths(days)
 
-    def _spans(self, years: range, footprints: list[Footprint]) -> list[slice]:
+    def _spans(self, years: range, footprints: list[Footprint], values: int) -> list[slice]:
         """The parts of `years` that are read at a time."""
         per_year = self.steps * sum(footprint.size for footprint in footprints)
-        stride = max(1, min(_WINDOW_VALUES // per_year, _SERIES_VALUES // self.steps))
+        stride = max(1, min(values // per_year, _SERIES_VALUES // self.steps))
         stride = stride - stride % FEW or stride  # The sums take so many years at once.
         return [slice(first, first + stride) for first in range(0, len(years), stride)]
 

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from altgrid.forcing.regrid import add_regridded, fractional_index
 from altgrid.grid import Grid
+from altgrid.sources.crop import project
 from altgrid.sources.layer import Layer
 
 COMMON_YEAR = range(2001, 2002)  # Stands in where nothing varies by year.
@@ -89,7 +89,7 @@ class Places:
             y, x = y.take(self._rows), x.take(self._columns)
             index = (y * (columns.stop - columns.start) + x).astype(int) if are_centres else None
             return Footprint(rows, columns, y, x, index)
-        east, north = _projection(layer.crs)(self._lon[self._columns], self._lat[self._rows])
+        east, north = project(self._lon[self._columns], self._lat[self._rows], layer.crs)
         (rows, y), (columns, x) = _window(layer.y, north, nearest), _window(layer.x, east, nearest)
         return Footprint(rows, columns, y, x)
 
@@ -101,13 +101,6 @@ def _window(centres: NDArray, targets: NDArray, nearest: bool) -> tuple[slice, N
     inside = position[~np.isnan(position)]
     first, last = (int(inside.min()), int(np.ceil(inside.max()))) if inside.size else (0, 0)
     return slice(first, last + 1), position - first
-
-
-@cache
-def _projection(crs: str) -> Any:
-    from pyproj import Transformer  # Slow to import, and most inputs are in degrees.
-
-    return Transformer.from_crs("EPSG:4326", crs, always_xy=True).transform
 
 
 def neighbourhoods(rows: NDArray, columns: NDArray, size: int = 256) -> Iterator[NDArray]:

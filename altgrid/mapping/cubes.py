@@ -196,7 +196,10 @@ def _mask(domain: Domain, patch: Patch, _: range) -> NDArray:
 def _monthly(name: str, patch: Patch, years: range) -> NDArray:
     means = np.empty((len(years), 12, len(patch.places)), np.float32)
     for piece in patch.forcing.series(name).pieces(patch.places, years):
-        monthly, part = piece.by_month(), means[piece.years, :, piece.cells[0] : piece.cells[-1] + 1]
+        monthly, part = (
+            piece.by_month(),
+            means[piece.years, :, piece.cells[0] : piece.cells[-1] + 1],
+        )
         in_order = np.arange(monthly[0].size).reshape(monthly[0].shape).T.ravel()
         part[:] = series_at(monthly, in_order).reshape(len(part), -1, len(monthly))
     return means

@@ -49,7 +49,7 @@ def z_order(down: NDArray, across: NDArray) -> NDArray:
 @cache
 def _spread_bits() -> NDArray:
     numbers = np.arange(2**16, dtype=np.uint32)
-    return np.sum([(numbers >> bit & 1) << 2 * bit for bit in range(16)], axis=0, dtype=np.uint32)
+    return np.bitwise_or.reduce([(numbers >> bit & 1) << 2 * bit for bit in range(16)])
 
 
 @cache

@@ -18,7 +18,7 @@ from altgrid.forcing.features import Patch
 from altgrid.forcing.places import neighbourhoods
 from altgrid.grid import Grid
 from altgrid.model.columns import COORDINATES, NORMAL, columns_at
-from altgrid.sources.tables import csv_text, read_observations
+from altgrid.sources.tables import Rows, csv_text, read_observations
 from altgrid.status import Status
 from altgrid.years import spans
 
@@ -51,7 +51,7 @@ class Samples:
         return _patches(self.areas, self.cells.iloc[rows])
 
 
-def read_rows(run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
+def read_rows(run: Run) -> Rows:
     """The run's observations, and the rows that their readers left out."""
     if not run.observations:
         raise AltgridError(f'{run.path} has no observations. Add observations = ["table.csv"].')
@@ -62,24 +62,25 @@ def read_rows(run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
             f"{run.path}: there are {len(rows):,} observations and the limit is "
             f"{MOST_OBSERVATIONS:,}. Average dense surveys by cell and year first."
         )
-    return rows, pd.concat([table.left_out for table in tables], ignore_index=True)
+    return Rows(rows, pd.concat([table.left_out for table in tables], ignore_index=True))
 
 
-def stated_training(run: Run) -> dict[str, Any]:
+def stated_training(run: Run, observed: Rows) -> dict[str, Any]:
     """What the run file asks of training. A model that was asked something else is stale."""
-    rows, unread = read_rows(run)
     return (
         {
-            "observations": len(rows) + len(unread),
-            "observed_values": digest(csv_text(rows.filter([*OBSERVED, "magt"]))),
+            "observations": len(observed.frame) + len(observed.left_out),
+            "observed_values": digest(csv_text(observed.frame.filter([*OBSERVED, "magt"]))),
         }
         | run.model.model_dump(include={"recipe", "seed", "site_km", "terrain"})
         | {"heat": run.heat.model_dump()}
     )
 
 
-def gather_samples(domain: Domain, forcing_on: Callable[[Grid, str], Forcing]) -> Samples:
-    """Read the run's observations, and report each that cannot be used or lies off the mask.
+def gather_samples(
+    domain: Domain, observed: Rows, forcing_on: Callable[[Grid, str], Forcing]
+) -> Samples:
+    """Join observations to their features, and report each that is unusable or off the mask.
 
     `forcing_on` gives the inputs on another grid, with a name, for observations beyond the map's.
     """
@@ -90,8 +91,7 @@ def gather_samples(domain: Domain, forcing_on: Callable[[Grid, str], Forcing]) -
     for name in features:
         if name in (*DESCRIPTION, *COORDINATES, *_WORKING_COLUMNS) or name.startswith(NORMAL):
             raise AltgridError(f"{run.path}: altgrid uses the name {name}. Rename the input.")
-    rows, unread = read_rows(run)
-    left_out = [unread]
+    rows, left_out = observed.frame, [observed.left_out]
 
     def keep(usable: np.ndarray | pd.Series, reason: str) -> pd.DataFrame:
         left_out.append(rows.loc[~usable, ["place", "site"]].assign(reason=reason))

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pyproj import Transformer
 from scipy.spatial import KDTree
 
 from altgrid.compute.scan import Window, windows
 from altgrid.forcing.regrid import fractional_index
 from altgrid.grid import KM_PER_DEGREE, Grid
 from altgrid.model.sphere import to_space
+from altgrid.sources.crop import project
 from altgrid.sources.layer import Layer
 from altgrid.status import Status
 from altgrid.store.points import REASONS, values_at
@@ -55,8 +55,7 @@ class OtherMap:
             return layer.read(range(year, year + 1), rows, columns)[0, 0] * scale + offset
 
         def locate(lat: NDArray, lon: NDArray) -> tuple[NDArray, NDArray]:
-            if layer.crs:
-                lon, lat = Transformer.from_crs(4326, layer.crs, always_xy=True).transform(lon, lat)
+            lon, lat = project(lon, lat, layer.crs)
             position = np.array([fractional_index(layer.y, lat), fractional_index(layer.x, lon)])
             nearest = np.clip(np.floor(position + 0.5), 0, [[len(layer.y) - 1], [len(layer.x) - 1]])
             rows, columns = np.where(np.isnan(nearest).any(axis=0), -1, nearest).astype(int)

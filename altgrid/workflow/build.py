@@ -30,6 +30,8 @@ from altgrid.years import Years, describe_years, parse_years
 
 log = logging.getLogger(__name__)
 
+_OF_OBSERVATIONS = ("observations", "observed_values")
+
 
 def build(
     run_file: RunLike,
@@ -102,9 +104,12 @@ def _trained_model(work: Workspace) -> Model:
     from altgrid.model.samples import stated_training
 
     folder = work.out / "model"
-    model, stated = read_model(folder), stated_training(work.stated)
+    model, stated = read_model(folder), stated_training(work.stated, work.observed)
     if changed := [key for key, value in model.summary["stated"].items() if stated[key] != value]:
-        what = {"the observations" if "observ" in key else f"the setting {key}" for key in changed}
+        what = {
+            "the observations" if key in _OF_OBSERVATIONS else f"the setting {key}"
+            for key in changed
+        }
         raise AltgridError(
             f"{work.stated.path}: {' and '.join(sorted(what))} changed after the model in {folder} "
             "was trained. Retrain it with altgrid train or altgrid run, or "

@@ -73,9 +73,7 @@ def check(run_file: RunLike, out: PathLike) -> Checked:
             except AltgridError as error:
                 problems.append(str(error))
         needed, region = _needs(run, layers, problems)
-        synthetic = run.product.synthetic or any(
-            layer.provenance["synthetic"] for layer in layers.values()
-        )
+        synthetic = Forcing(run, layers).is_synthetic
         rows, drawn, lacking = [], {}, np.zeros_like(region.inside)
         with progress("Looking at the inputs", len(layers)) as advance:
             for name, layer in layers.items():

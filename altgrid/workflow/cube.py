@@ -18,7 +18,6 @@ from altgrid.forcing.catalogue import CUBE_SETTINGS, Forcing
 from altgrid.mapping.cubes import ANNUAL, Cube, annual_features, monthly_cube
 from altgrid.model.columns import NORMAL
 from altgrid.model.heat import HeatFlow
-from altgrid.model.samples import read_rows
 from altgrid.ownership import claim
 from altgrid.store.staging import staged_store
 from altgrid.workflow.predict import load_model
@@ -69,11 +68,8 @@ def cube(
     """
     with workspace("cube", run_file, out, workers, scheduler) as work:
         forcing, run = work.forcing, work.stated
-        rows = read_rows(run)[0] if run.observations else None
-        reference, conducts = (
-            None,
-            (run.model.recipe if run.observations else run.model.physics) == "heat",
-        )
+        rows = work.observed.frame if run.observations else None
+        reference, conducts = None, run.conducts_heat
         if run.model.path:
             model = load_model(run.model.path)
             reference, conducts = model.reference, model.predictor.carries_state
@@ -100,14 +96,7 @@ def cube(
         )
         _write(work, made, dataset, store)
         if set(read) <= set(span) and not (conducts and annual):
-            table = _run_table(forcing.run, dataset, store.name)
-            if (
-                rows is not None
-                and not run.grid.contains(*run.grid.cell_of(rows.lat, rows.lon)).all()
-            ):
-                # The cube does not reach every observation, so it could not train the same model.
-                table.setdefault("model", {}).setdefault("path", "model")
-            text = tomli_w.dumps(table)
+            text = tomli_w.dumps(_run_table(forcing.run, rows, dataset, store.name))
             write_bytes(store.with_suffix(".toml"), _HEADING + text.encode())
         else:
             store.with_suffix(".toml").unlink(missing_ok=True)
@@ -139,7 +128,9 @@ def _write(work: Workspace, made: Cube, dataset: xr.Dataset, store: Location) ->
             checksums |= written
 
 
-def _run_table(run: Run, dataset: xr.Dataset, store: str) -> dict[str, Any]:
+def _run_table(
+    run: Run, rows: pd.DataFrame | None, dataset: xr.Dataset, store: str
+) -> dict[str, Any]:
     """The run, with the cube's variables in place of its inputs and corrections."""
     table = run.model_dump(
         mode="json",
@@ -149,6 +140,9 @@ def _run_table(run: Run, dataset: xr.Dataset, store: str) -> dict[str, Any]:
     )
     if run.mask.reference_years:
         table["mask"]["permafrost"] = "ttop"
+    if rows is not None and not run.grid.contains(*run.grid.cell_of(rows.lat, rows.lon)).all():
+        # The cube does not reach every observation, so it could not train the same model.
+        table.setdefault("model", {}).setdefault("path", "model")
     table["inputs"] = {}
     for variable in map(str, dataset.data_vars):
         if ANNUAL + variable in dataset or variable.startswith(NORMAL) or variable in _NO_INPUTS:

@@ -177,10 +177,6 @@ def export(
     return paths
 
 
-def names_projections(given: ProductLike) -> bool:
-    return Projections.named_by(given) is not None
-
-
 def _product(given: ProductLike, years: Years | None, out: PathLike | None) -> _Source:
     whole = Product.at(given)
     opened = whole.during(years)
@@ -248,7 +244,7 @@ def _trend_variables(
     if not (product and names):
         yield {}
         return
-    from altgrid.workflow.trends import trends_stamp, write_trends  # It imports this module.
+    from altgrid.workflow.trends import trends_stamp, write_trends  # Dask is slow to import.
 
     folder = product.location
     if years is None and (saved := store.saved_summary(product, folder)):

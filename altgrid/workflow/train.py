@@ -84,7 +84,7 @@ def train_model(work: Workspace, name: Recipe, regressor: Any = None) -> Model:
         "synthetic": forcing.is_synthetic,
         "features": {n: units for n, units in forcing.feature_units.items() if n not in unused},
         "settings": settings,
-        "stated": stated_training(work.stated),
+        "stated": stated_training(work.stated, work.observed),
     }
     asked["recipe_parameters"] = digest(recipe.get_params())
     stamp = Stamp(folder, "model", asked)

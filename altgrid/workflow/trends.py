@@ -19,13 +19,14 @@ from altgrid.sources.tables import read_argument, read_observations, write_csv
 from altgrid.store.lock import exclusive
 from altgrid.store.product import Product, ProductLike
 from altgrid.store.stamps import Stamp
+from altgrid.studies.projections.store import Projections
 from altgrid.studies.trends import store
 from altgrid.studies.trends.cells import FEWEST_YEARS
 from altgrid.studies.trends.observed import FEWEST_SITE_YEARS, observed_trends
 from altgrid.studies.trends.store import TrendOptions, Zones
 from altgrid.studies.trends.summary import series_table, summarise
 from altgrid.studies.trends.survey import REGION, describe_cells, mark_trends
-from altgrid.workflow.export import names_projections, require_file
+from altgrid.workflow.arguments import require_file
 from altgrid.years import Years, describe_years
 
 log = logging.getLogger(__name__)
@@ -104,7 +105,7 @@ def trends(
     require_file(
         "observed", observed, units=units, sheet=sheet, encoding=None if zones else encoding
     )
-    if names_projections(product):
+    if Projections.named_by(product):
         raise AltgridError(
             "Projections have no trends. For their zones, run altgrid project with `zones=`."
         )

@@ -22,6 +22,7 @@ from altgrid.store.lock import exclusive
 
 if TYPE_CHECKING:
     from altgrid.model.samples import Samples
+    from altgrid.sources.tables import Rows
 
 
 @dataclass
@@ -55,10 +56,16 @@ class Workspace:
         return Domain.load(self.forcing)
 
     @cached_property
+    def observed(self) -> "Rows":
+        from altgrid.model.samples import read_rows
+
+        return read_rows(self.stated)
+
+    @cached_property
     def samples(self) -> "Samples":
         from altgrid.model.samples import gather_samples
 
-        return gather_samples(self.domain, self._forcing_on)
+        return gather_samples(self.domain, self.observed, self._forcing_on)
 
     def _forcing_on(self, grid: Grid, name: str) -> Forcing:
         """The inputs on a grid beyond the map's, as far as they reach."""

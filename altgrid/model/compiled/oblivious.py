@@ -7,12 +7,12 @@ steps of all such trees add up. Leaves are whole numbers, whose sum is the same 
 """
 
 import json
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from altgrid.kernels import helper, kernel
@@ -139,7 +139,7 @@ def _bin_corners(low: NDArray, high: NDArray, borders: NDArray, plan: _Plan) -> 
         store(plan.high, feature * LANES, high_bin)
 
 
-@njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@partial(helper, forceinline=True)
 def _leaves(bins: NDArray, features: NDArray, limits: NDArray, tables: NDArray, tree: int) -> Any:
     def ask(leaf: Any, level: int) -> Any:
         right = above(load(bins, features[tree, level] * LANES), limits[tree, level])

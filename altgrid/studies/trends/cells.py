@@ -159,7 +159,7 @@ def _median(padded: NDArray, guess: float, spread: float, room: NDArray) -> floa
             guess += spread * (aim - count) / size
             spread *= 2
         else:
-            guess = low + (high - low) * (aim - to_low) / (to_high - to_low)
+            guess = float(low + (high - low) * (aim - to_low) / (to_high - to_low))
     kept = np.intp(0)
     for first in range(0, size, LANES):
         lanes = load(padded, first)

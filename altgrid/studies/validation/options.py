@@ -3,9 +3,9 @@
 import logging
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
-from altgrid.config.base import Section, explained
+from altgrid.config.base import Section
 from altgrid.config.run import Recipe
 from altgrid.errors import suggestion
 
@@ -34,10 +34,7 @@ class Options(Section):
         stated = {name: value for name, value in options.items() if value is not None}
         if stated.get("quick") and stated.keys() & {"temperature_error", "precipitation_error"}:
             log.warning("A quick validation propagates no errors, so their sizes are not used.")
-        try:
-            return cls(**stated)
-        except ValidationError as error:
-            raise explained("The options of validate", error) from None
+        return cls.checked("The options of validate", stated)
 
     @field_validator("schemes", mode="before")
     @classmethod

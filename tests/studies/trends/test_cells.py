@@ -33,7 +33,9 @@ def test_statistics_equal_the_libraries_with_ties_and_gaps(seed, length, decimal
     assert found["ols_slope"] == pytest.approx(np.polyfit(years, series, 1)[0], abs=1e-9)
     pairs = np.triu_indices(len(years), 1)
     slopes = np.subtract.outer(series, series)[pairs] / np.subtract.outer(years, years)[pairs]
-    assert found["sen_slope"] == pytest.approx(np.median(slopes), abs=2e-7 * abs(np.median(abs(slopes))))
+    assert found["sen_slope"] == pytest.approx(
+        np.median(slopes), abs=2e-7 * abs(np.median(abs(slopes)))
+    )
     expected = pymannkendall.original_test(series).p
     assert found["mann_kendall_p_uncorrected"] == pytest.approx(expected, abs=1e-12)
 

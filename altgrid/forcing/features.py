@@ -36,7 +36,7 @@ class Patch:
         return self._known[name][1][:, years.start - held.start : years.stop - held.start]
 
     def mean(self, name: str, years: range) -> NDArray[np.float32]:
-        return row_means(self.annual(name, years))
+        return row_means(np.ascontiguousarray(self.annual(name, years)))
 
     def mean_ttop(self, years: range) -> NDArray[np.float32]:
         """TTOP of the mean degree days, which is how a permafrost boundary is drawn."""

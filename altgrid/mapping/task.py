@@ -27,7 +27,6 @@ from altgrid.years import describe_years, spans
 TOTALS = ("flagged_km2", "stefan_km2")  # Over the estimated cells; the second in m x km².
 STATE_FOLDER = "record/state"
 
-_STATUSES = len(Status)
 _CELL_YEARS_AT_A_TIME = 5_000_000  # Bounds a task's memory, however many years there are.
 
 
@@ -168,14 +167,15 @@ def _yearly(
         state, next_year = values.pop(STATE, None), span.stop
         flagged = values.get("extrapolation", np.zeros((len(positions), 1), np.uint8))
         stefan = np.ascontiguousarray(patch.annual("stefan", span))
-        sums = unmapped + _sums(area[mapped], values["status"], flagged, stefan, len(span))
+        sums = np.zeros((len(span), len(unmapped)))
+        _add_sums(sums, area[mapped], values["status"], flagged, stefan)
         changing = {name: yearly_squares(blanks[name], positions, v) for name, v in values.items()}
         constant = [name for name, v in values.items() if name != "alt" and v.shape[1] == 1]
         steady = {name: next(changing.pop(name)) for name in constant}
         factors = {name: steady.pop(name) for name in FACTORS if name in steady}
         same = _encoded(steady)
         fixed = _take_fixed(same)
-        for year, of_year in zip(span, sums, strict=True):
+        for year, of_year in zip(span, unmapped + sums, strict=True):
             squares = {name: next(each) for name, each in changing.items()}
             chunks = same | _encoded(with_bounds(squares | factors))
             if state is not None and year == span[-1] == job.years[-1]:
@@ -195,21 +195,23 @@ def _estimate(job: Job, patch: Patch, years: range, state: NDArray | None) -> di
     for name, flag in values.items():
         if flag.dtype == np.uint8 and (flag == flag[:, :1]).all():
             values[name] = flag[:, :1].copy()
-    return values | {"alt": np.broadcast_to(values["alt"], (len(ttop), len(years)))}
+    if values["alt"].shape[1] < len(years):
+        values["alt"] = values["alt"].repeat(len(years), axis=1)
+    return values
 
 
 @kernel
-def _sums(area: NDArray, status: NDArray, flagged: NDArray, stefan: NDArray, years: int) -> NDArray:
-    """(year, sum), from arrays that are (cell, year) or (cell, 1)."""
-    sums = np.zeros((years, _STATUSES + 2))
+def _add_sums(
+    sums: NDArray, area: NDArray, status: NDArray, flagged: NDArray, stefan: NDArray
+) -> None:
+    """Add to (year, sum), from arrays that are (cell, year) or (cell, 1)."""
     for cell in range(len(area)):
-        for year in range(years):
+        for year in range(len(sums)):
             reason = status[cell, min(year, status.shape[1] - 1)]
             sums[year, reason] += area[cell]
             if reason == 0:
                 sums[year, -2] += area[cell] * flagged[cell, min(year, flagged.shape[1] - 1)]
                 sums[year, -1] += area[cell] * stefan[cell, min(year, stefan.shape[1] - 1)]
-    return sums
 
 
 def _encoded(squares: dict[str, NDArray]) -> dict[str, bytes]:

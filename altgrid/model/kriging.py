@@ -109,14 +109,15 @@ class Kriging(NamedTuple):
         """The expected residual, which is 0 far from every measurement."""
         by_axis = np.array(places.T, np.float32, order="C")
         per_km = np.float32(1 / self.variogram.range_km)
-        return _weighted_covariances(by_axis, self.places, self.weights, per_km)
+        totals = np.zeros(len(places), np.float32)
+        _add_covariances(totals, by_axis, self.places, self.weights, per_km)
+        return totals
 
 
 @kernel
-def _weighted_covariances(
-    places: NDArray, known: NDArray, weights: NDArray, per_km: np.float32
-) -> NDArray:
-    totals = np.zeros(places.shape[1], np.float32)
+def _add_covariances(
+    totals: NDArray, places: NDArray, known: NDArray, weights: NDArray, per_km: np.float32
+) -> None:
     for first in range(0, len(totals), _PLACES_IN_CACHE):
         total = totals[first : first + _PLACES_IN_CACHE]
         x, y, z = places[0][first:], places[1][first:], places[2][first:]
@@ -126,4 +127,3 @@ def _weighted_covariances(
                 dx, dy, dz = x[i] - a, y[i] - b, z[i] - c
                 km = np.sqrt(dx * dx + dy * dy + dz * dz)
                 total[i] += weight * _compiled_spherical(km * per_km)
-    return totals

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from altgrid.kernels import kernel
 from altgrid.model.compiled.blocks import Blocks, over_blocks
 from altgrid.model.compiled.forest import CodedForest, Forest
 from altgrid.model.compiled.oblivious import Oblivious, WholeOblivious
@@ -36,11 +37,19 @@ class CompiledBlend:
         if (features := blocks.values.shape[1]) != len(boosted.borders):
             raise ValueError(f"Expected {len(boosted.borders)} features, not {features}.")
         whole, coded = self._for_kernels
-        total = whole.sums(blocks) * whole.unit
-        total += coded.sums(blocks) * forest.unit
-        total += boosted.start + forest.start
-        return total.astype(np.float32) + blocks.gaps
+        total, units = blocks.gaps.copy(), (whole.unit, float(forest.unit))
+        start = float(boosted.start + forest.start)
+        _add_members(total, whole.sums(blocks), coded.sums(blocks), *units, start)
+        return total
 
     @cached_property
     def _for_kernels(self) -> tuple[WholeOblivious, CodedForest]:
         return WholeOblivious.of(self.boosted), CodedForest.of(self.forest)
+
+
+@kernel
+def _add_members(
+    total: NDArray, first: NDArray, second: NDArray, unit: float, second_unit: float, start: float
+) -> None:
+    for row in range(len(total)):
+        total[row] += np.float32(first[row] * unit + second[row] * second_unit + start)

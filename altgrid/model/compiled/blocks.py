@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from altgrid.kernels import kernel
-from altgrid.simd import LANES, empty_lanes, extremes, load, store
+from altgrid.simd import LANES, empty_lanes, extremes, load, repeat, store
 
 _GROUP = LANES * LANES  # Rows.
 _ROWS_AT_A_TIME = 8 * _GROUP
@@ -53,8 +53,10 @@ def over_blocks(
         blocks = Blocks(
             room[: groups * LANES], low[:groups], high[:groups], np.zeros(len(rows), "f4")
         )
+        repeats = np.zeros(len(blocks.values), bool)
         for index, values in enumerate(features):
-            _pack(values[part].ravel(), rows if values.shape[1] > 1 else of_cell, index, *blocks)
+            places = rows if values.shape[1] > 1 else of_cell
+            _pack(values[part].ravel(), places, repeats, index, *blocks)
         found = [apply(blocks) for apply in kernels]
         results = results or [np.empty((cells, years), each.dtype) for each in found]
         for result, each in zip(results, found, strict=True):
@@ -91,20 +93,32 @@ def _interleave(cells: NDArray, years: NDArray, rows: NDArray, of_cell: NDArray)
 def _pack(
     column: NDArray,
     places: NDArray,
+    repeats: NDArray,
     feature: int,
     values: NDArray,
     low: NDArray,
     high: NDArray,
     gaps: NDArray,
 ) -> None:
-    """Deal one feature out to the blocks."""
+    """Deal one feature out to the blocks. One that has no years mostly `repeats` the last block."""
     for block in range(len(values)):
+        own, before = places[block * LANES :], places[max(block - 1, 0) * LANES :]
+        same = block > 0
         for lane in range(LANES):
-            values[block, feature, lane] = column[places[block * LANES + lane]]
+            same &= own[lane] == before[lane]
+        repeats[block] = same
+        if not same:
+            for lane in range(LANES):
+                values[block, feature, lane] = column[own[lane]]
+    lanes, least, most = repeat(np.float32(0)), np.float32(0), np.float32(0)
     for block in range(len(values)):
-        lanes = load(values, (block * values.shape[1] + feature) * LANES)
+        at = (block * values.shape[1] + feature) * LANES
+        if repeats[block]:
+            store(values, at, lanes)
+        else:
+            lanes = load(values, at)
+            least, most = extremes(lanes)
         group, lane = divmod(block, LANES)
-        least, most = extremes(lanes)
         # If all are NaN, the box is a point at minus infinity, so that it still reaches a leaf.
         low[group, feature, lane], high[group, feature, lane] = min(least, most), most
         store(gaps, block * LANES, load(gaps, block * LANES) + (lanes - lanes))

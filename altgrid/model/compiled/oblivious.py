@@ -156,7 +156,7 @@ def _plan(trees: WholeOblivious, plan: _Plan) -> None:
     (_, features, limits, tables, _), (low, high, starts, steps, others, lengths) = trees, plan
     start, opens = repeat(np.int32(0)), np.empty(DEPTH, np.uint64)
     store(lengths, 0, start)
-    for tree in range(np.uint32(len(tables))):
+    for tree in range(len(tables)):
         some = several = np.uint64(0)
         for level in range(DEPTH):
             at, limit = features[tree, level] * LANES, limits[tree, level]
@@ -198,5 +198,5 @@ def _add_up(
                 sums += pick_above(rows, cut, step, repeat(np.int32(0)))
             store(bins, feature * LANES, count)
         for at in range(lengths[block]):
-            sums += _leaves(bins, features, limits, tables, others[block, at])
+            sums += _leaves(bins, features, limits, tables, np.intp(others[block, at]))
         store(total, block * LANES, sums)

@@ -13,10 +13,12 @@ from altgrid.store.layout import FORMAT_VERSION
 _MADE_UP = "Made from synthetic inputs: it says nothing of real ground."
 
 
-def describe(forcing: Forcing, years: Sequence[int], summary: str) -> dict[str, Any]:
-    """The attributes of any gridded output."""
+def describe(
+    forcing: Forcing, years: Sequence[int], summary: str, synthetic: bool = False
+) -> dict[str, Any]:
+    """The attributes of any gridded output. It may be `synthetic` although its inputs are not."""
     run, product = forcing.run, forcing.run.product
-    synthetic = forcing.is_synthetic
+    synthetic |= forcing.is_synthetic
     west, south, east, north = run.grid.bounds
     attrs = {
         "Conventions": "CF-1.11, ACDD-1.3",
@@ -63,9 +65,8 @@ def product_attributes(
         | {"ttop_reference_years": run.mask.reference_years},
         "model": model,
     }
-    attrs = describe(forcing, years, f"Annual active-layer thickness from {method}.")
-    if model and model["synthetic"]:
-        attrs["synthetic"] = "true"
+    summary = f"Annual active-layer thickness from {method}."
+    attrs = describe(forcing, years, summary, bool(model and model["synthetic"]))
     return attrs | {
         "id": edition,
         "time_coverage_resolution": "P1Y",

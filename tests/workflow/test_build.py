@@ -199,3 +199,10 @@ def test_the_real_plateau_has_the_expected_permafrost_area(real_data, tmp_path):
         2.61e6, rel=0.01
     )
     assert float(((status == 0) * cell_km2).sum()) == pytest.approx(1.07e6, rel=0.03)
+
+
+def test_a_synthetic_model_labels_a_map_of_unlabelled_inputs(trained, tmp_path):
+    run_file = write_trainable(tmp_path, product={"synthetic": False})
+    altgrid.build(run_file, tmp_path / "out", model=trained.parent / "out/model", years=2002)
+    attrs = altgrid.open(tmp_path / "out").attrs
+    assert attrs["title"].startswith("SYNTHETIC") and "synthetic" in attrs["summary"]

@@ -1,5 +1,7 @@
 """Words that must be the same wherever a result shows."""
 
+import re
+
 SYNTHETIC = "SYNTHETIC DATA: no claim about real ground"
 
 _NAMES = {
@@ -37,9 +39,12 @@ def in_words(name: str) -> str:
 
     >>> in_words("normal_ddf"), in_words("ndvi_max")
     ('long-term freezing degree days', 'NDVI maximum')
+    >>> in_words("soil_carbon_0_5cm")
+    'soil carbon 0–5cm'
     """
     if name.removeprefix("normal_") in _UNCHANGING:
         name = name.removeprefix("normal_")
+    name = re.sub(r"(?<=\d)_(?=\d)", "–", name)  # A range, as of depths.
     return _NAMES.get(name) or " ".join(_WORDS.get(word, word) for word in name.split("_"))
 
 

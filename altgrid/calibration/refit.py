@@ -178,7 +178,7 @@ def require_stations(records: StationRecords) -> None:
         raise AltgridError(
             f"{records.label} has usable records of {count} stations on the grid, and holding "
             f"stations out needs {FEWEST_STATIONS}. Left out: {reasons or 'none'}. Add stations, "
-            "widen the bounds, or remove stations from the run file."
+            "widen the bounds, or do without calibration."
         )
 
 

@@ -19,7 +19,6 @@ from altgrid.reporting.page import webp
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = (
     "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#777777",
 )  # fmt: skip
-LONGEST_NAME = 28
 _CHINESE_FONTS = (
     "Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "SimHei", "Hiragino Sans GB",
     "Arial Unicode MS", "WenQuanYi Micro Hei",
@@ -73,7 +72,7 @@ def save_figure(figure: Figure, path: Location, dpi: int = 200) -> None:
     write_bytes(path, png(figure, dpi))
 
 
-def printable_names(names: dict[str, str]) -> tuple[list[str], dict[str, Any]]:
+def printable_names(names: dict[str, str], longest: int = 28) -> tuple[list[str], dict[str, Any]]:
     """Users' names, which are often Chinese and never mathtext, as labels and their text style.
 
     `names` maps a stand-in to each name, in case no font can draw it.
@@ -82,7 +81,7 @@ def printable_names(names: dict[str, str]) -> tuple[list[str], dict[str, Any]]:
     families = ["DejaVu Sans", *(family for family in _CHINESE_FONTS if family in installed)]
     fonts = [get_font(findfont(family)) for family in families]
     labels = [
-        name[:LONGEST_NAME]
+        (name if len(name) <= longest else f"{name[: longest - 1]}…")
         if all(any(font.get_char_index(ord(letter)) for font in fonts) for letter in name)
         else stand_in
         for stand_in, name in names.items()

@@ -89,7 +89,7 @@ def write_files(product: Product, summary: Summary, pairs: pd.DataFrame, folder:
     """`TABLE_FILES` or `MAP_FILES`."""
     is_table, grid = summary["kind"] == "table", product.grid
     quantity = maps.Legend.of(product.dataset[summary["variable"]])
-    (name,), style = printable_names({"the other": summary["other"]})
+    (name,), style = printable_names({"the other": summary["other"]}, 45)
     legend = replace(
         quantity,
         title="",

@@ -73,6 +73,8 @@ class Legend:
             label += f" ({units})"
         if attributes.get("standard_name") == "permafrost_active_layer_thickness" or name == "mean":
             label = THICKNESS_LABEL
+        if title.endswith("depth to permafrost"):
+            label = "Depth to permafrost (m)"
         if "probability" in name:
             return cls(title, "Probability", span=(0, 1))
         is_change = name.endswith(("slope", "difference"))

@@ -73,7 +73,9 @@ def check(run_file: RunLike, out: PathLike) -> Checked:
             except AltgridError as error:
                 problems.append(str(error))
         needed, region = _needs(run, layers, problems)
-        synthetic = Forcing(run, layers).is_synthetic
+        synthetic = run.product.synthetic or any(
+            layer.provenance["synthetic"] for layer in layers.values()
+        )
         rows, drawn, lacking = [], {}, np.zeros_like(region.inside)
         with progress("Looking at the inputs", len(layers)) as advance:
             for name, layer in layers.items():
@@ -131,13 +133,18 @@ def _needs(run: Run, layers: dict[str, Layer], problems: list[str]) -> tuple[Mon
     return needed, region
 
 
+def _whole_km2(area: float) -> int:
+    """Rounded up, so that a small gap does not read as none."""
+    return int(np.ceil(area))
+
+
 def _coverage(region: Region, lacking: NDArray, rows: list[dict], years: range) -> str:
     span = f"The inputs hold the years {describe_years(years)}"
     if not lacking.any():
         return f"{span}, and have values in all of the region."
 
     def part(cells: NDArray) -> str:
-        area, whole = region.area_km2(lacking & cells), region.area_km2(cells)
+        area, whole = (_whole_km2(region.area_km2(each)) for each in (lacking & cells, cells))
         return f"{area:,.0f} of the {whole:,.0f} km²"
 
     text = f"{span}, but {part(region.inside)} of the region lack a value of at least one input."
@@ -165,7 +172,7 @@ def _row(
         "least": seen.least,
         "greatest": seen.greatest,
         "missing_percent": 100 * seen.missing,
-        "unmapped_km2": int(np.ceil(unmapped_km2)),
+        "unmapped_km2": _whole_km2(unmapped_km2),
         "gaps": describe_months(gaps, most=3) if gaps else "",
     }
 

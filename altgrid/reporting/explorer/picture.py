@@ -54,6 +54,8 @@ def picture(
             values[(status != Status.ESTIMATED) & (values == 0)] = np.nan
         for value, label, colour in _classes(store.status):
             cells = (status == value) & np.isnan(values)
+            if value == Status.PERMAFROST_LOST and not cells.any():  # Most products have none.
+                continue
             if value != Status.ESTIMATED:
                 add_class(cells, label, colour)
             elif cells.any():

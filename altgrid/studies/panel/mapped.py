@@ -30,9 +30,10 @@ def score_map(study: PanelStudy, product: Product) -> None:
     sites, scores = tables["map_sites"], tables["map_scores"].set_index("group")
     overall = scores.astype(object).where(scores.notna(), None).to_dict("index")
     trained, notes = sites["site"][sites["in_training"]].tolist(), []
-    held_out = overall.get(HELD_OUT, {}).get("rmse")
+    held_out = overall.get(HELD_OUT, {})
     study.summary["map"] = overall["All sites"] | {
-        "held_out_rmse": held_out,
+        "held_out_rmse": held_out.get("rmse"),
+        "held_out_sites": held_out.get("sites"),
         "training_sites": trained,
     }
     if trained:

@@ -91,7 +91,10 @@ def findings(summary: dict[str, Any]) -> list[str]:
             f"{len(mapped['training_sites'])} of the panel's sites."
         )
         if mapped["held_out_rmse"]:
-            sentences[-1] += f" Held out, their RMSE is {mapped['held_out_rmse']:.3f} m."
+            sentences[-1] += (
+                f" Held out, the RMSE at {mapped['held_out_sites']} of those is "
+                f"{mapped['held_out_rmse']:.3f} m."
+            )
     return sentences
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic as typed_intrinsic
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
@@ -104,24 +105,146 @@ def _widest(context: Any) -> str | None:
     return next((name for name in ("avx512f", "avx2") if f"+{name}" in features), None)
 
 
+def floats_in_a_register() -> int:
+    """On the processor that Numba compiles for. Two of ARM's narrower ones count as one."""
+    return 16 if _widest(cpu_target.target_context) == "avx512f" else 8
+
+
+def _common(*operands: Any) -> Any:
+    """The type of the lanes among some operands, if the others are the same or single values."""
+    lanes = next((each for each in operands if isinstance(each, _Lanes)), None)
+    return lanes if lanes and all(each in (lanes, lanes.element) for each in operands) else None
+
+
+def _spread(builder: Any, lanes: _Lanes, args: Any) -> list:
+    """The operands, with single values repeated in every lane."""
+    return [
+        arg if isinstance(arg.type, ir.VectorType) else _repeat(builder, arg, lanes.width)
+        for arg in args
+    ]
+
+
 def _define(symbols: tuple, instruction: str) -> None:
-    """Give lanes an arithmetic operator."""
+    """Give lanes an arithmetic operator. One of its operands may be a single value."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        is_float = isinstance(signature.return_type.element, types.Float)
-        return getattr(builder, f"f{instruction}" if is_float else instruction)(*args)
+        lanes = signature.return_type
+        name = f"f{instruction}" if isinstance(lanes.element, types.Float) else instruction
+        return getattr(builder, name)(*_spread(builder, lanes, args))
 
     for symbol in symbols:
-        type_callable(symbol)(
-            lambda _: lambda a, b: a if isinstance(a, _Lanes) and a == b else None
-        )
-        lower_builtin(symbol, _Lanes, _Lanes)(emit)
+        type_callable(symbol)(lambda _: lambda a, b: _common(a, b))
+        for operands in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+            lower_builtin(symbol, *operands)(emit)
 
 
 _define((operator.add, operator.iadd), "add")
 _define((operator.sub,), "sub")
 _define((operator.mul,), "mul")
+_define((operator.truediv,), "div")
 _define((operator.rshift,), "ashr")
+type_callable(operator.neg)(lambda _: lambda a: _common(a))
+lower_builtin(operator.neg, _Lanes)(lambda _, builder, __, args: builder.fneg(args[0]))
+
+
+def _float_function(name: str, *operands: Any) -> tuple:
+    """The signature and the code of one of LLVM's functions of float lanes."""
+    lanes = _common(*operands)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        args = _spread(builder, lanes, args)
+        suffix = f"v{lanes.width}f{lanes.element.bitwidth}"
+        return _call(builder, f"llvm.{name}.{suffix}", args[0].type, *args)
+
+    return lanes(*operands), emit
+
+
+@intrinsic
+def sqrt(_: Any, lanes: Any) -> Any:
+    return _float_function("sqrt", lanes)
+
+
+@intrinsic
+def absolute(_: Any, lanes: Any) -> Any:
+    return _float_function("fabs", lanes)
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, in one instruction and with one rounding if the processor has that."""
+    return _float_function("fmuladd", a, b, c)
+
+
+@intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """Like `maximum`, it passes over NaN."""
+    return _float_function("minnum", a, b)
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    return _float_function("maxnum", a, b)
+
+
+@intrinsic
+def align_stack(_: Any) -> Any:
+    """Call this in a kernel whose lanes overflow the registers.
+
+    Otherwise some are set aside across two cache lines, or two pages, as the stack happens to lie.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.function.attributes.alignstack = 64
+        builder.function.attributes.add("nounwind")  # llvmlite writes it only beside another.
+
+    return types.void(), emit
+
+
+class _Span(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"span({width})")
+
+
+@register_model(_Span)
+class _AsStart(models.PrimitiveModel):
+    def __init__(self, manager: Any, span: _Span) -> None:
+        super().__init__(manager, span, cgutils.intp_t)
+
+
+@intrinsic(prefer_literal=True)
+def span(_: Any, start: Any, width: Any) -> Any:
+    """An index into a contiguous array, which reads and writes `width` values as lanes.
+
+    The width must be a constant, and is slow unless it is a power of two.
+    """
+    return _Span(width.literal_value)(types.intp, width), lambda _, __, ___, args: args[0]
+
+
+@type_callable(operator.getitem)
+def _type_read(_: Any) -> Any:
+    return lambda array, at: _Lanes(array.dtype, at.width) if isinstance(at, _Span) else None
+
+
+@type_callable(operator.setitem)
+def _type_write(_: Any) -> Any:
+    def typer(array: Any, at: Any, lanes: Any) -> Any:
+        fits = isinstance(at, _Span) and lanes == _Lanes(array.dtype, at.width)
+        return types.void if fits else None
+
+    return typer
+
+
+@lower_builtin(operator.getitem, types.Array, _Span)
+def _read(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array, at = signature.args
+    return builder.load(_pointer(context, builder, array, *args, at.width), align=1)
+
+
+@lower_builtin(operator.setitem, types.Array, _Span, _Lanes)
+def _write(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    array, at, _ = signature.args
+    builder.store(args[2], _pointer(context, builder, array, *args[:2], at.width), align=1)
 
 
 @intrinsic
@@ -174,13 +297,17 @@ def _narrowed(builder: Any, answers: Any) -> Any:
 
 @intrinsic
 def pick_above(_: Any, lanes: Any, limit: Any, chosen: Any, other: Any) -> Any:
-    """`chosen` where float lanes are greater than `limit`, and `other` elsewhere."""
+    """`chosen` where float lanes are greater than `limit`, and `other` elsewhere.
+
+    One of each pair may be a single value.
+    """
+    compared, picked = _common(lanes, limit), _common(chosen, other)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        greater = builder.fcmp_ordered(">", args[0], _repeat(builder, args[1]))
-        return builder.select(greater, *args[2:])
+        args = _spread(builder, picked, args)
+        return builder.select(builder.fcmp_ordered(">", *args[:2]), *args[2:])
 
-    return chosen(lanes, lanes.element, chosen, chosen), emit
+    return (picked(lanes, limit, chosen, other), emit) if compared and picked else None
 
 
 @intrinsic

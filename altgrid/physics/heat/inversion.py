@@ -13,7 +13,15 @@ from altgrid.errors import AltgridError
 from altgrid.physics.heat.ground import Ground
 from altgrid.physics.heat.solver import DEEPEST_TABLE, equilibrium
 from altgrid.physics.heat.surface import surface_temperature
-from altgrid.physics.heat.yearly import DEFAULT, SPIN_UP_YEARS, balanced_state, mean_year, run_years
+from altgrid.physics.heat.yearly import (
+    DEFAULT,
+    SPIN_UP_YEARS,
+    balanced_state,
+    first_climate,
+    mean_over,
+    run_years,
+    whole_years,
+)
 
 WATER_BOUNDS = (0.02, 0.6)  # m³/m³: from gravel or rock to peat.
 MATCH = 0.05  # m. A thaw this near its target matches it.
@@ -116,12 +124,12 @@ class _Trial:
     def __init__(self, forcing: NDArray, days: NDArray, ground: Ground, reference: NDArray) -> None:
         self.ground = ground
         self.surface = surface_temperature(forcing, days, ground, DEFAULT.steps)
-        self.reference = reference & ~np.isnan(self.surface).any(axis=1)
-        self.first = mean_year(self.surface[..., :SPIN_UP_YEARS])
+        self.reference = reference & whole_years(self.surface)
+        self.first = first_climate(self.surface)
 
     def invert(self, target: NDArray) -> tuple[NDArray, NDArray]:
         target = np.maximum(target, 0.01)
-        usual = mean_year(np.where(self.reference[:, None], self.surface, np.float32("nan")))
+        usual = mean_over(self.surface, self.reference).astype(np.float32)
         middling = np.full(len(target), 0.2)
         guess, _ = _search(partial(self._sketch, usual), target, middling, [0, np.inf])
         water, thaw = _search(lambda *at: self.means(*at)[0], target, guess, [0.02] * 8)
@@ -134,13 +142,9 @@ class _Trial:
         """Thaw and 10 m temperature over the reference years, as `advance` would give them."""
         columns = self._columns(water, cells)
         state = balanced_state(self.first[cells], columns, DEFAULT)
-        found = run_years(state, self.surface[cells], columns, DEFAULT)[:2]
-        found[0] = np.minimum(found[0], DEEPEST_TABLE)
-        reference = self.reference[cells]
-        # A running sum, unlike NumPy's pairwise one, does not depend on how many years follow.
-        totals = np.where(reference, found, 0).cumsum(axis=2, dtype=float)[..., -1]
-        with np.errstate(invalid="ignore"):
-            return totals / reference.sum(axis=1)
+        table, magt, *_ = run_years(state, self.surface[cells], columns, DEFAULT)
+        found = np.stack([np.minimum(table, DEEPEST_TABLE), magt], axis=1)
+        return mean_over(found, self.reference[cells]).T
 
     def _sketch(self, usual: NDArray, water: NDArray, cells: NDArray) -> NDArray:
         """A rough thaw for a twentieth of the cost: a few mean reference years, begun cold."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from altgrid.errors import AltgridError
 from altgrid.kernels import kernel
 from altgrid.physics.heat.ground import Ground
+from altgrid.simd import FEW, few, load_few, pick_above, span, store_few
 
 COLDEST, WARMEST = -90.0, 60.0  # °C, of the forcing.
 
@@ -31,13 +32,18 @@ def surface_temperature(forcing: NDArray, days: NDArray, ground: Ground, steps: 
         raise ValueError(f"The forcing is {forcing.shape} and its days are {days.shape}.")
     check_forcing(forcing)
     weights = np.stack([_weights(tuple(year), steps) for year in days.T.tolist()], axis=-1)
-    offset, thawing, freezing = (
-        np.full(len(forcing), values, np.float32)
-        for values in (ground.offset, ground.thawing_n, ground.freezing_n)
+    weights = np.pad(weights, [(0, 0), (0, 0), (0, -days.shape[1] % FEW)])
+    used, parts = np.nonzero(weights.any(axis=2))
+    terms = np.searchsorted(used, np.arange(steps + 1)), parts.copy(), weights[used, parts]
+    factors = np.empty((len(forcing), 3), np.float32)
+    factors[:, 0], factors[:, 1], factors[:, 2] = ground.offset, ground.thawing_n, ground.freezing_n
+    surface = np.empty((len(forcing), steps, days.shape[1]), np.float32)
+    forcing, lengths = (
+        np.ascontiguousarray(forcing, np.float32),
+        np.ascontiguousarray(days, np.float32),
     )
-    forcing = np.ascontiguousarray(forcing, np.float32)
-    used = weights.any(axis=2)
-    return _resample(forcing, weights, used, offset, thawing, freezing, len(days) > 12)
+    _resample(surface, forcing, lengths, factors, *terms)
+    return surface
 
 
 @lru_cache(maxsize=32)
@@ -76,30 +82,36 @@ def _smooth_integrals(edges: NDArray, times: NDArray) -> NDArray:
 
 @kernel
 def _resample(
+    surface: NDArray,
     forcing: NDArray,
+    days: NDArray,
+    factors: NDArray,
+    starts: NDArray,
+    parts: NDArray,
     weights: NDArray,
-    used: NDArray,
-    offset: NDArray,
-    thawing: NDArray,
-    freezing: NDArray,
-    daily: bool,
-) -> NDArray:
-    """The n-factors apply at the finer of the two resolutions: to days, but not to whole months."""
-    steps, parts, years = weights.shape
-    surface = np.zeros((len(forcing), steps, years), np.float32)
-    zero, one = np.float32(0), np.float32(1)
-    for cell in range(len(forcing)):
-        shift = offset[cell]
-        warm, cold = (thawing[cell], freezing[cell]) if daily else (one, one)
-        for step in range(steps):
-            for part in range(parts):
-                if used[step, part]:
-                    for year in range(years):
-                        value, weight = forcing[cell, part, year] + shift, weights[step, part, year]
-                        value *= warm if value > 0 else cold
-                        surface[cell, step, year] += weight * value if weight else zero
-            if not daily:
-                for year in range(years):
-                    value = surface[cell, step, year]
-                    surface[cell, step, year] *= thawing[cell] if value > 0 else freezing[cell]
-    return surface
+) -> None:
+    """A step sums the terms from its start to the next, each a month or day and its yearly weights.
+
+    The n-factors apply at the finer of the two resolutions: to days, but not to whole months.
+    """
+    cells, steps, years = surface.shape
+    zero, daily = np.float32(0), len(days) > 12
+    shifted = np.empty(len(days) * FEW, np.float32)
+    for cell in range(cells):
+        offset, thawing, freezing = factors[cell, 0], few(factors[cell, 1]), factors[cell, 2]
+        for year in range(0, years, FEW):
+            count = years - year
+            for part in range(len(days)):
+                values = load_few(forcing, (cell * len(days) + part) * years + year, count) + offset
+                if daily:
+                    values = values * pick_above(values, zero, thawing, freezing)
+                length = load_few(days, part * years + year, count)
+                shifted[span(part * FEW, FEW)] = pick_above(length, zero, values, zero)
+            for step in range(steps):
+                mean = few(zero)
+                for term in range(starts[step], starts[step + 1]):
+                    weight = weights[span(term * weights.shape[1] + year, FEW)]
+                    mean += weight * shifted[span(parts[term] * FEW, FEW)]
+                if not daily:
+                    mean = mean * pick_above(mean, zero, thawing, freezing)
+                store_few(surface, (cell * steps + step) * years + year, count, mean)

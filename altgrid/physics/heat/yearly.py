@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from altgrid.kernels import kernel
 from altgrid.physics.heat.ground import Ground
 from altgrid.physics.heat.solver import DAY, DEEPEST_TABLE, THINNEST_TALIK, conduct, equilibrium
 from altgrid.physics.heat.surface import surface_temperature
@@ -53,7 +54,7 @@ def spin_up(
     """The state, as (cell, n), of ground in balance with the first SPIN_UP_YEARS of `forcing`."""
     first = np.s_[..., :SPIN_UP_YEARS]
     surface = surface_temperature(forcing[first], days[first], ground, resolution.steps)
-    return balanced_state(mean_year(surface), ground.columns(len(forcing)), resolution)
+    return balanced_state(first_climate(surface), ground.columns(len(forcing)), resolution)
 
 
 def advance(
@@ -90,12 +91,31 @@ def temperature_class(magt: ArrayLike) -> NDArray[np.uint8]:
     return np.where(np.isnan(magt), 0, 1 + warmer).astype(np.uint8)
 
 
-def mean_year(surface: NDArray) -> NDArray[np.float32]:
-    """The mean of each cell's whole years, as (cell, step)."""
-    whole = ~np.isnan(surface).any(axis=1, keepdims=True)
-    with np.errstate(invalid="ignore"):
-        total = np.where(whole, surface, 0).sum(axis=2, dtype=float)
-        return (total / whole.sum(axis=2)).astype(np.float32)
+def whole_years(surface: NDArray) -> NDArray[np.bool_]:
+    """Which years have no gap, as (cell, year)."""
+    return ~np.isnan(surface.sum(axis=1))
+
+
+def first_climate(surface: NDArray) -> NDArray[np.float32]:
+    """The mean year that the ground starts from."""
+    first = np.ascontiguousarray(surface[..., :SPIN_UP_YEARS])
+    return mean_over(first, whole_years(first)).astype(np.float32)
+
+
+@kernel
+def mean_over(values: NDArray, years: NDArray) -> NDArray:
+    """The means of (cell, n, year) values over the marked (cell, year), as (cell, n)."""
+    means = np.zeros(values.shape[:2])
+    for cell in range(len(values)):
+        count = 0
+        for year in range(values.shape[2]):
+            if years[cell, year]:
+                count += 1
+                for n in range(values.shape[1]):
+                    means[cell, n] += values[cell, n, year]
+        for n in range(values.shape[1]):
+            means[cell, n] /= count
+    return means
 
 
 def balanced_state(year: NDArray, columns: NDArray, resolution: Resolution) -> NDArray[np.float32]:
@@ -110,5 +130,5 @@ def run_years(
     state: NDArray, surface: NDArray, columns: NDArray, resolution: Resolution
 ) -> NDArray[np.float32]:
     """The solver's yearly results, under a surface whose steps divide each year equally."""
-    duration, tolerance = 365.25 * DAY / surface.shape[1], float(resolution.tolerance)
-    return conduct(state, surface, columns, resolution.faces, tolerance, duration, np.empty(0))[0]
+    settings = resolution.faces, resolution.tolerance, 365.25 * DAY / surface.shape[1]
+    return conduct(state, surface, columns, *settings, np.empty(0))[0]

@@ -238,13 +238,13 @@ def _type_write(_: Any) -> Any:
 @lower_builtin(operator.getitem, types.Array, _Span)
 def _read(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array, at = signature.args
-    return builder.load(_pointer(context, builder, array, *args, at.width), align=1)
+    return builder.load(_pointer(context, builder, array, args[0], args[1], at.width), align=1)
 
 
 @lower_builtin(operator.setitem, types.Array, _Span, _Lanes)
 def _write(context: Any, builder: Any, signature: Any, args: Any) -> None:
     array, at, _ = signature.args
-    builder.store(args[2], _pointer(context, builder, array, *args[:2], at.width), align=1)
+    builder.store(args[2], _pointer(context, builder, array, args[0], args[1], at.width), align=1)
 
 
 @intrinsic

@@ -111,14 +111,9 @@ _COUPLING = np.dtype([(name, np.float32) for name in ("above", "below", "own", "
 
 _LAYER_BYTES, _BATCH_BYTES = _LAYER.itemsize, _BATCH.itemsize
 
-# These allocate nothing, so they need not count references, which took a tenth of the time.
-_inline = njit(
-    forceinline=True,
-    error_model="numpy",
-    no_cfunc_wrapper=True,
-    no_cpython_wrapper=True,
-    _nrt=False,
-)  # type: ignore[call-overload]
+_NO_WRAPPERS: dict[str, Any] = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+# These functions allocate nothing, so they are spared the atomic counting of references.
+_inline = njit(forceinline=True, error_model="numpy", _nrt=False, **_NO_WRAPPERS)  # type: ignore[call-overload]
 
 
 class _Soil(NamedTuple):
@@ -196,7 +191,7 @@ def _workspace(count: int) -> tuple:
 @kernel
 def _couplings(faces: NDArray, duration: float) -> NDArray:
     """Of each layer, for an implicit step. What lies under the last is a flux, not a potential."""
-    couplings = np.zeros(len(faces) - 1, _COUPLING)
+    couplings: NDArray = np.zeros(len(faces) - 1, _COUPLING)
     upper = 0.0
     for j, layer in enumerate(couplings):
         per_flux = duration / (faces[j + 1] - faces[j])
@@ -295,7 +290,8 @@ def _ice_within(column: Any, drained: float, top: float, bottom: float) -> tuple
 
 @_inline
 def _load_soil(batch: Any, columns: NDArray) -> None:
-    """Put up to LANES columns in a batch. Spare lanes keep what they held, and are never read."""
+    """Put up to LANES columns in a batch. Spare lanes get NaN, which no iteration waits for."""
+    batch.geothermal_flux[:] = np.nan
     for lane, column in enumerate(columns):
         batch.thawed_conductivity[lane] = column.thawed_conductivity
         batch.frozen_conductivity[lane] = column.frozen_conductivity

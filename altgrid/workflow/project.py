@@ -37,9 +37,9 @@ from altgrid.years import describe_years, parse_years
 log = logging.getLogger(__name__)
 
 RUNS_FOLDER = "projection-runs"
-FORMULAS = 1  # Raise it when the same inputs would give other runs, so that none are reused.
+FORMULAS = 2  # Raise it when the same inputs would give other runs, so that none are reused.
 
-_SECONDS_A_YEAR = 1.7e-6  # For one column, on one core with AVX-512.
+_SECONDS_A_YEAR = 0.8e-6  # For one column, on one core with AVX-512.
 _RUNS_TO_INVERT = 2.7  # Through the observed years, for each varied ground.
 _HOW_TO_GET_ONE = (
     'Set recipe = "heat" under [model], or physics = "heat" if there are no observations, and do '

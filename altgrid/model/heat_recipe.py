@@ -12,6 +12,7 @@ from altgrid.files import digest
 from altgrid.model.columns import NORMAL, table_columns
 from altgrid.model.heat import HeatFlow, HeatPredictor, Surface
 from altgrid.model.intervals import FACTORS, relative_errors, tail_quantiles, with_bounds
+from altgrid.model.predictor import PlacePredictor
 from altgrid.model.recipes import DefaultRecipe
 from altgrid.model.samples import Samples
 from altgrid.model.sites import site_weights
@@ -70,7 +71,7 @@ class HeatRecipe(DefaultRecipe):
         magt = X["magt"] if "magt" in X else pd.Series(np.nan, X.index)
         flow = self.climate.flow
         if magt.notna().any():
-            flow = flow._replace(offset=self._offset(places.of_place, X[magt.notna()]))
+            flow = flow._replace(offset=self._offset(places, X[magt.notna()]))
         parts = (getattr(places, field.name) for field in fields(places))
         self.predictor_ = HeatPredictor(*parts, np.array(flow, float), np.full(2, np.nan))  # type: ignore[call-arg]
 
@@ -84,9 +85,9 @@ class HeatRecipe(DefaultRecipe):
             self.predictor_ = replace(self.predictor_, magt_interval=quantiles)
         return self
 
-    def _offset(self, of_place: Any, rows: pd.DataFrame) -> float:
+    def _offset(self, places: PlacePredictor, rows: pd.DataFrame) -> float:
         cells, flow = rows.drop_duplicates("cell"), self.climate.flow
-        ratio = of_place(table_columns(cells, cells.filter(regex=f"^({NORMAL}|cell_)")))["ratio"]
+        ratio = places.of_place(table_columns(cells, places.columns))["ratio"]
         surface = self.climate.at(cells["cell"])
         return heat.fit_offset(
             rows.groupby("cell")["magt"].mean()[cells["cell"]].to_numpy(),
@@ -95,15 +96,14 @@ class HeatRecipe(DefaultRecipe):
             flow.ground(),
             np.isin(surface.years, self.climate.reference),
             site_weights(cells["group"]),
-        ).offset
+        )
 
     def estimate(self, X: pd.DataFrame) -> pd.DataFrame:
         columns = table_columns(X, self.predictor_.columns)
         place = {name: each[:, 0] for name, each in self.predictor_.of_place(columns).items()}
         found = self._rows(X, pd.DataFrame(place, X.index))
-        found["extrapolation"] = (found["extrapolation"] > 0) | self.predictor_.is_beyond(columns)[
-            :, 0
-        ]
+        beyond = self.predictor_.is_beyond(columns)[:, 0]
+        found["extrapolation"] = (found["extrapolation"] > 0) | beyond
         bounded = with_bounds({name: found[name].to_numpy("f4") for name in ("alt", *FACTORS)})
         return found.drop(columns=list(FACTORS)).assign(**bounded)
 

@@ -99,6 +99,12 @@ def test_energy_is_conserved():
     assert gained == pytest.approx(DAY * weights @ inflow, rel=1e-3)
 
 
+def test_melting_ground_is_at_exactly_zero():
+    ground, faces = replace(PLAIN, bound_water=0.3), Resolution().faces
+    *_, top = daily_profiles(0, [0.1] * 5, ground, [faces[1] / 2], faces)
+    assert (top == 0).all()
+
+
 def test_geothermal_heat_sets_the_gradient():
     ground = replace(PLAIN, geothermal_flux=0.08)
     years = run(*climate(-5, 30, amplitude=0), ground)
@@ -288,8 +294,7 @@ def test_inversion_flags_what_no_water_can_match():
 def test_ground_temperatures_recover_the_offset(sites):
     forcing, days, _, reference, alt, magt = sites
     magt = np.where(np.arange(60) % 3, magt, np.nan)
-    assert fit_offset(magt, alt, forcing, days, Ground(), reference).offset == pytest.approx(
-        1.7, abs=0.02
-    )
+    offset = fit_offset(magt, alt, forcing, days, Ground(), reference)
+    assert offset == pytest.approx(1.7, abs=0.02)
     with pytest.raises(AltgridError, match="no surface offset within 10 K"):
         fit_offset(magt + 273, alt, forcing, days, Ground(), reference)

@@ -1,13 +1,13 @@
 """Heat flow through columns of freezing and thawing ground, on plain arrays.
 
-    ground = Ground(offset=fit_offset(...).offset)
+    ground = Ground(offset=fit_offset(...))
     water, match = invert_water(target, forcing, days, ground, reference)
     ground = replace(ground, water=water)
     state = spin_up(forcing, days, ground)
     state, years = advance(state, forcing, days, ground)
 
 Forcing is in °C as (cell, step, year), with 12 or 366 steps whose lengths are `days`, as
-(step, year). A step of no days is ignored. Cells are computed 64 at a time, so give many at once.
+(step, year). A step of no days is ignored. Cells are computed in batches, so give many at once.
 """
 
 from altgrid.physics.heat.ground import Ground

@@ -15,7 +15,6 @@ from altgrid.physics.heat.solver import DEEPEST_TABLE, equilibrium
 from altgrid.physics.heat.surface import surface_temperature
 from altgrid.physics.heat.yearly import (
     DEFAULT,
-    SPIN_UP_YEARS,
     balanced_state,
     first_climate,
     mean_over,
@@ -31,7 +30,6 @@ LARGEST_OFFSET = 10.0  # K
 # of thaw falls along a nearly straight line with that of water, at about this slope.
 _SENSIBLE, _SLOPE = 0.04, -0.75
 _SKETCH_YEARS = 4
-_CELLS_AT_A_TIME = 4096
 
 
 class Match(IntEnum):
@@ -46,31 +44,16 @@ class Inversion(NamedTuple):
     match: NDArray[np.uint8]
 
 
-class OffsetFit(NamedTuple):
-    offset: float  # K, the whole of `Ground.offset`.
-    inversion: Inversion
-    magt: NDArray  # Each site's modelled mean over its reference years.
-
-
 def invert_water(
     target: ArrayLike, forcing: NDArray, days: NDArray, ground: Ground, reference: NDArray
 ) -> Inversion:
     """The water content at which each cell's mean `alt` over the reference years is `target`.
 
     `forcing` starts with the record's first year, as for `spin_up`, and `reference` marks years of
-    it, as (year,) or (cell, year). Later years are not read. A year without permafrost counts as a
-    thaw of DEEPEST_TABLE. Cells drop out as they match, so give thousands at once to fill batches.
+    it. A year without permafrost counts as a thaw of DEEPEST_TABLE. Cells drop out as they match,
+    so give thousands at once to fill batches.
     """
-    reference = np.broadcast_to(reference, (len(forcing), forcing.shape[2]))
-    targets = np.full(len(forcing), target, float)
-    last = np.flatnonzero(reference.any(axis=0)).max(initial=0)
-    read = np.s_[..., : max(SPIN_UP_YEARS, last + 1)]
-    water, match = np.empty(len(forcing), np.float32), np.empty(len(forcing), np.uint8)
-    for start in range(0, len(forcing), _CELLS_AT_A_TIME):
-        some = slice(start, start + _CELLS_AT_A_TIME)
-        trial = _Trial(forcing[some][read], days[read], ground.at(some), reference[some][read])
-        water[some], match[some] = trial.invert(targets[some])
-    return Inversion(water, match)
+    return _Trial(forcing, days, ground, reference).invert(np.full(len(forcing), target, float))
 
 
 def fit_offset(
@@ -81,25 +64,20 @@ def fit_offset(
     ground: Ground,
     reference: NDArray,
     weights: ArrayLike = 1.0,
-) -> OffsetFit:
-    """The surface offset at which the sites' 10 m temperatures have the observed mean.
+) -> float:
+    """The `Ground.offset` at which the sites' 10 m temperatures have the observed mean.
 
     The water is inverted anew at each trial, so the thaw still matches. Thaw alone cannot fix the
     offset, since wetter ground hides a warmer surface. Sites whose `magt` is NaN have no say.
     """
     from scipy.optimize import brentq  # Slow to import, and workers never need it.
 
-    reference = np.broadcast_to(reference, (len(forcing), forcing.shape[2]))
     observed, targets, weight = (np.full(len(forcing), v, float) for v in (magt, target, weights))
 
     @cache
-    def fit(offset: float) -> OffsetFit:
-        trial = _Trial(forcing, days, replace(ground, offset=offset), reference)
-        inversion = Inversion(*trial.invert(targets))
-        return OffsetFit(offset, inversion, trial.means(inversion.water, slice(None))[1])
-
     def bias(offset: float) -> float:
-        errors = fit(offset).magt - observed
+        trial = _Trial(forcing, days, replace(ground, offset=offset), reference)
+        errors = trial.means(trial.invert(targets).water, slice(None))[1] - observed
         known = ~np.isnan(errors) & (weight > 0)
         if not known.any():
             raise AltgridError("No site has a ground temperature, a thickness and its climate.")
@@ -115,7 +93,7 @@ def fit_offset(
             )
         step = np.copysign(1.5 * abs(bias(far)) + 0.1, bias(far))
         near, far = far, float(np.clip(far - step, -LARGEST_OFFSET, LARGEST_OFFSET))
-    return fit(brentq(bias, near, far, xtol=0.01) if near != far else near)
+    return brentq(bias, near, far, xtol=0.01) if near != far else near
 
 
 class _Trial:
@@ -127,7 +105,7 @@ class _Trial:
         self.reference = reference & whole_years(self.surface)
         self.first = first_climate(self.surface)
 
-    def invert(self, target: NDArray) -> tuple[NDArray, NDArray]:
+    def invert(self, target: NDArray) -> Inversion:
         target = np.maximum(target, 0.01)
         usual = mean_over(self.surface, self.reference).astype(np.float32)
         middling = np.full(len(target), 0.2)
@@ -136,7 +114,7 @@ class _Trial:
         miss = thaw - target
         reasons = [np.isnan(miss), miss > MATCH, miss < -MATCH]
         match = np.select(reasons, [Match.MISSING, Match.TOO_DEEP, Match.TOO_SHALLOW])
-        return water.astype(np.float32), match.astype(np.uint8)
+        return Inversion(water.astype(np.float32), match.astype(np.uint8))
 
     def means(self, water: NDArray, cells: NDArray | slice) -> NDArray:
         """Thaw and 10 m temperature over the reference years, as `advance` would give them."""

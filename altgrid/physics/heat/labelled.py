@@ -153,7 +153,7 @@ def _block(
         )
     check_forcing(series)
     result = np.full((*series.shape, len(depths)), np.nan, np.float32)
-    known = np.flatnonzero(~gaps[:, 0] & (ground.columns(len(series))["known"] > 0))
+    known = np.flatnonzero(~gaps[:, 0])
     for start in range(0, len(known), _CELLS_AT_A_TIME):
         some = known[start : start + _CELLS_AT_A_TIME]
         result[some] = _profiles(series[some], days, steps, ground.at(some), depths)

@@ -3,8 +3,8 @@
     pip install frozen-ground-fem; python benchmarks/heat.py
     NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma,+bmi,+bmi2 python benchmarks/heat.py
 
-The second line limits both Numba programs to AVX2. The columns are synthetic and unlike their
-neighbours, which is the worst case: a batch iterates until its slowest column has converged.
+The second line limits both Numba programs to AVX2. The columns are synthetic and differ widely,
+which costs time: a batch iterates until its slowest column has converged.
 """
 
 import time

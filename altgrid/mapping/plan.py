@@ -18,7 +18,7 @@ from altgrid.years import describe_years
 
 log = logging.getLogger(__name__)
 
-FORMULAS = 2  # Raise it when the same inputs would give other maps, so that no product mixes two.
+FORMULAS = 3  # Raise it when the same inputs would give other maps, so that no product mixes two.
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from altgrid.files import digest
 from altgrid.model.columns import NORMAL, table_columns
@@ -14,7 +14,7 @@ from altgrid.model.heat import HeatFlow, HeatPredictor, Surface
 from altgrid.model.intervals import FACTORS, relative_errors, tail_quantiles, with_bounds
 from altgrid.model.predictor import PlacePredictor
 from altgrid.model.recipes import DefaultRecipe
-from altgrid.model.samples import Samples
+from altgrid.model.samples import Samples, period_means
 from altgrid.model.sites import site_weights
 from altgrid.physics import heat
 
@@ -120,13 +120,8 @@ class HeatRecipe(DefaultRecipe):
         )
         found["alt"] = np.nan_to_num(found["alt"], nan=heat.DEEPEST_TABLE)
         # Rows from before a gap in the inputs take the record's first year.
-        start, end = (
-            X[[name]].clip(surface.years[0]).to_numpy() for name in ("first_year", "last_year")
-        )
-        observed = (start <= surface.years) & (surface.years <= end)
-
-        def mean(values: NDArray) -> NDArray:
-            return np.broadcast_to(values[cell], observed.shape).mean(axis=1, where=observed)
-
-        wanted = {"alt", "magt", "magt_lower", "magt_upper", "extrapolation", *FACTORS}
-        return pd.DataFrame({n: mean(v) for n, v in found.items() if n in wanted}, X.index)
+        period = (X[end].clip(surface.years[0]).to_numpy() for end in ("first_year", "last_year"))
+        wanted = ("alt", "magt", "magt_lower", "magt_upper", "extrapolation", *FACTORS)
+        names = [name for name in found if name in wanted]
+        means = period_means((found[name][cell] for name in names), surface.years, *period)
+        return pd.DataFrame(dict(zip(names, means, strict=True)), X.index)

@@ -1,7 +1,7 @@
 """Observations joined to the features of their cells: the table that models learn from."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -181,14 +181,19 @@ def _columns(
 ) -> NDArray[np.float32]:
     values = np.empty((len(rows), len(names)), np.float32)
     for near, patch in _patches(areas, rows):
-        first, last = (rows[end].to_numpy()[near, None] for end, _ in _ENDS)
+        first, last = (rows[end].to_numpy()[near] for end, _ in _ENDS)
         years = range(first.min(), last.max() + 1)
-        observed = (first <= years) & (years <= last)
         found = columns_at(patch, names, years, reference)
-        for index, name in enumerate(names):
-            series = np.broadcast_to(found[name], observed.shape)
-            values[near, index] = series.mean(axis=1, dtype=float, where=observed)
+        values[near] = np.transpose(period_means([found[n] for n in names], years, first, last))
     return values
+
+
+def period_means(
+    arrays: Iterable[NDArray], years: range, first: NDArray, last: NDArray
+) -> list[NDArray]:
+    """Each row's mean from its `first` to its `last` year, of (row, year) or (row, 1) arrays."""
+    within = (first[:, None] <= years) & (years <= last[:, None])
+    return [np.broadcast_to(a, within.shape).mean(1, dtype=float, where=within) for a in arrays]
 
 
 def _report_masked(domain: Domain, rows: pd.DataFrame) -> None:

@@ -35,7 +35,7 @@ from altgrid.years import parse_years
 
 log = logging.getLogger(__name__)
 
-RECIPE_CODE = 2  # Raise it when the same samples would give another model, so that none is kept.
+RECIPE_CODE = 3  # Raise it when the same samples would give another model, so that none is kept.
 
 RECIPES: dict[str, type[Recipe]] = {
     "default": DefaultRecipe,

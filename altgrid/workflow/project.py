@@ -28,7 +28,7 @@ from altgrid.studies.projections.runs import Block, Gathering, Projecting, Task,
 from altgrid.studies.projections.start import BLOCK_CELLS, RECENT_YEARS, ExcessIce, Grounds
 from altgrid.studies.projections.summary import series_table, summarise, zone_table
 from altgrid.studies.trends.store import Zones, saved_request
-from altgrid.workflow.export import require_file
+from altgrid.workflow.arguments import require_file
 from altgrid.workflow.predict import find_model
 from altgrid.workflow.trends import read_zones
 from altgrid.workflow.workspace import Workspace, workspace
@@ -122,10 +122,9 @@ def project(
 
 def _require_heat_product(run: Run, out: Location) -> None:
     is_built = any((out / name).exists() for name in ("alt.zarr", "alt.json"))
-    is_heat = (run.model.recipe if run.observations else run.model.physics) == "heat"
     if is_built and "talik" in Product.at(out).dataset:
         return
-    if is_heat:
+    if run.conducts_heat:
         raise AltgridError(f"There is no heat product in {out} yet. Make it with altgrid run.")
     raise AltgridError(
         f"{run.path} makes a statistical map, which knows nothing of the heat stored in the ground "

@@ -47,14 +47,15 @@ def _start_logging() -> None:
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Exits with a code that tells a script what went wrong."""
     _start_logging()
-    if arguments is None:  # The process is altgrid's own.
+    if owns_process := arguments is None:
         arguments = sys.argv[1:]
-        _collect_garbage_less()
         stop_on_signals()
         # Libraries log tracebacks of failures that end in one message of altgrid's anyway.
         logging.getLogger().addHandler(logging.NullHandler())
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        if owns_process and command.__name__ in COMMANDS:
+            _load(command.__name__)
         command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except BrokenPipeError:  # As after `| head`, which is nobody's fault.
@@ -70,7 +71,11 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(ending.code)
 
 
-def _collect_garbage_less() -> None:
+def _load(name: str) -> None:
     """Importing the scientific stack makes a million objects, which need not be searched."""
+    gc.disable()
+    getattr(altgrid, name)
+    gc.freeze()
     gc.set_threshold(20_000)
+    gc.enable()
     atexit.register(gc.freeze)

@@ -76,6 +76,7 @@ def __getattr__(name: str) -> Callable[..., None]:
     source = (Path(altgrid.__file__).parent / "workflow" / f"{name}.py").read_bytes()
     (function,) = (node for node in ast.parse(source).body if getattr(node, "name", "") == name)
     signature = inspect.Signature(_parameters(function))
+    command.__name__ = name
     command.__signature__ = signature  # type: ignore[attr-defined]
     command.__annotations__ = {key: each.annotation for key, each in signature.parameters.items()}
     return command

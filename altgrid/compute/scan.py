@@ -14,6 +14,7 @@ from altgrid.compute.cluster import map_over
 from altgrid.grid import Grid
 
 MOST_TASKS = 128
+_FEWEST_TASKS, _TILES_A_TASK = 16, 4  # One tile can take less time than scheduling it.
 
 
 class Window(NamedTuple):
@@ -36,7 +37,8 @@ def windows(array: xr.DataArray) -> list[Window]:
 
 def sum_over(client: Client, tiles: list[Window], work: Callable[[Window], Any], label: str) -> Any:
     """The sum of `work` over the tiles. Tasks add up their own, which bounds what comes back."""
-    batches = [tiles[first::MOST_TASKS] for first in range(min(len(tiles), MOST_TASKS))]
+    count = min(len(tiles), max(_FEWEST_TASKS, len(tiles) // _TILES_A_TASK), MOST_TASKS)
+    batches = [tiles[first::count] for first in range(count)]
     return reduce(add, map_over(client, partial(_sum, work), batches, label))
 
 

@@ -66,13 +66,13 @@ class Variogram(NamedTuple):
         for strip in strips[:: -(-len(strips) // _MOST_STRIPS)]:
             known = residuals.part(strip)
             km = _distances(known.places)
-            together = [groups[strip, None] == groups[strip] for groups in groupings]
-            for number, candidate in enumerate(candidates):
-                precision = np.linalg.inv(candidate.covariance(km, known.noise))
-                for same in together:
-                    # The precision matrix gives every left-out group's error in one step.
-                    missed = np.linalg.solve(precision * same, precision @ known.values)
-                    errors[number] += weight[strip] @ (unseen[strip] - known.values + missed) ** 2
+            precisions = np.linalg.inv([each.covariance(km, known.noise) for each in candidates])
+            weighted = (precisions @ known.values)[..., None]
+            for groups in groupings:
+                # A precision matrix gives every left-out group's error in one step.
+                within = precisions * (groups[strip, None] == groups[strip])
+                missed = np.linalg.solve(within, weighted)[..., 0]
+                errors += (unseen[strip] - known.values + missed) ** 2 @ weight[strip]
         return candidates[errors.argmin()]
 
     def covariance(self, km: NDArray, noise: NDArray) -> NDArray:

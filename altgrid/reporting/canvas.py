@@ -44,13 +44,13 @@ class Picture(NamedTuple):
 
 
 def pictures(figures: Iterable[tuple[str, Figure]], dpi: int) -> dict[str, Picture]:
-    """By name. Matplotlib keeps to this thread, and another encodes what it has drawn."""
+    """By name. Matplotlib keeps to this thread, and others encode what it has drawn."""
 
     def encode(image: Image.Image) -> Picture:
         return Picture(_encoded(image, dpi), webp(image))
 
-    with ThreadPoolExecutor(1) as encoder:
-        encoded = {name: encoder.submit(encode, _drawn(figure, dpi)) for name, figure in figures}
+    with ThreadPoolExecutor(2) as pool:
+        encoded = {name: pool.submit(encode, _drawn(figure, dpi)) for name, figure in figures}
     return {name: picture.result() for name, picture in encoded.items()}
 
 

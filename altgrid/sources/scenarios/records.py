@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from altgrid.files import Location
 from altgrid.grid import Bounds
 from altgrid.sources.field import Field
 from altgrid.sources.formats import open_fields
+from altgrid.sources.listing import signature
 from altgrid.sources.tables import values
 from altgrid.sources.tables.sheets import ROWS_ABOVE_HEADER, TABLE_SUFFIXES, Sheet, read_sheets
 from altgrid.units import conversion
@@ -50,7 +51,7 @@ def read_records(
     path: Location, variable: str | None, bounds: Bounds, scratch: Path
 ) -> list[Record]:
     if path.suffix.lower() in TABLE_SUFFIXES:
-        return _table(path, variable)
+        return _table(path, variable, signature(path))
     fields = open_fields(str(path), Raster(path=str(path), variable=variable), scratch)
     for field in fields:
         field.close()
@@ -121,7 +122,8 @@ def _around(centres: NDArray, low: float, high: float) -> NDArray[np.intp]:
     return positions[near] if near.any() and gaps.max() < 1.5 * cell else positions[:0]
 
 
-def _table(path: Location, variable: str | None) -> list[Record]:
+@lru_cache(1)  # One table usually holds every scenario.
+def _table(path: Location, variable: str | None, _signature: str) -> list[Record]:
     headings = _HEADINGS | ({"temperature": re.escape(variable)} if variable else {})
 
     def columns_in(cells: Sequence[str]) -> dict[str, list[int]]:

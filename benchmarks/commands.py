@@ -24,7 +24,7 @@ from measure import best_of, command
 import altgrid
 from altgrid.config.run import load_run
 
-SMALL = [91, 32, 95, 36]
+SMALL, LARGE = [91, 32, 95, 36], [84, 30, 100, 38]
 
 
 def variant(run_file, path, inputs=None, **sections):
@@ -42,9 +42,9 @@ def linked_copy(run_file, folder):
     return folder / run_file.name
 
 
-def region_of(run_file):
-    grid = tomllib.loads(run_file.read_text())["grid"] | {"bounds": SMALL}
-    return variant(run_file, run_file.with_name("region.toml"), grid=grid)
+def region_of(run_file, bounds=SMALL, name="region"):
+    grid = tomllib.loads(run_file.read_text())["grid"] | {"bounds": bounds}
+    return variant(run_file, run_file.with_name(f"{name}.toml"), grid=grid)
 
 
 def with_daily_temperature(run_file):
@@ -55,10 +55,11 @@ def with_daily_temperature(run_file):
     west, south, east, north = np.add(run.grid.bounds, [-1, -1, 1, 1])
     near = monthly.sortby(list(monthly.dims)).loc[:, south:north, west:east]
     days = near.reindex(time=pd.date_range("1957-01-01", "2022-12-31"), method="nearest")
+    file = run_file.with_name(f"{run_file.stem}-daily.nc")
     weather = np.random.default_rng(0).normal(0, 3, days.shape).astype("f4")
-    (days + weather).assign_attrs(units="degC").to_netcdf(run_file.with_name("daily.nc"))
-    daily = {"path": "daily.nc", "orography": "orography.nc", "lapse_rate": 6.5}
-    return variant(run_file, run_file.with_name("daily.toml"), {"air_temperature": daily})
+    (days + weather).assign_attrs(units="degC").to_netcdf(file)
+    daily = {"path": file.name, "orography": "orography.nc", "lapse_rate": 6.5}
+    return variant(run_file, file.with_suffix(".toml"), {"air_temperature": daily})
 
 
 def each_command(run_file, work):

@@ -3,7 +3,7 @@
     python benchmarks/releases.py REAL_RUN.toml NEW_FOLDER [CASE ...]
 
 Both run as programs, one after the other, on the same libraries. A first run has no compiled
-kernels. Cubes and daily inputs use a region of 4° x 4°; the rest, the whole plateau.
+kernels. Cubes and daily inputs use regions of 4° x 4° and 16° x 8°; the rest, the whole plateau.
 """
 
 import os
@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from commands import linked_copy, region_of, with_daily_temperature
+from commands import LARGE, SMALL, linked_copy, region_of, with_daily_temperature
 from measure import command
 
 RELEASE = "08c7e81"
@@ -20,11 +20,7 @@ RELEASE = "08c7e81"
 
 def cases(real):
     """By name, the commands that prepare and then the one that is timed, in folder OUT."""
-    region = region_of(real)
-    whole, small = (real, "--out", "OUT/whole"), (region, "--out", "OUT/small")
-    model = ("--model", "OUT/small/model")
-    daily = (with_daily_temperature(region), "--out", "OUT/daily")
-    stored = ("OUT/small/cube.toml", "--out", "OUT/stored")
+    whole = (real, "--out", "OUT/whole")
     return {
         "first demo": [("demo", "--out", "OUT/demo")],
         "first run": [("run", real, "--out", "OUT/first")],
@@ -32,12 +28,23 @@ def cases(real):
         "train": [("train", real, "--out", "OUT/train")],
         "report": [("report", "OUT/whole", "--out", "OUT/report")],
         "validate": [("validate", real, "--out", "OUT/train")],
-        "cube": [("train", *small), ("cube", *small, "--years", 2020), ("cube", *small)],
-        "build, daily": [
+        **regional_cases(region_of(real, SMALL, "small")),
+        **regional_cases(region_of(real, LARGE, "large")),
+    }
+
+
+def regional_cases(region):
+    size = region.stem
+    own, model = (region, "--out", f"OUT/{size}"), ("--model", f"OUT/{size}/model")
+    daily = (with_daily_temperature(region), "--out", f"OUT/{size}-daily")
+    stored = (f"OUT/{size}/cube.toml", "--out", f"OUT/{size}-stored")
+    return {
+        f"cube, {size}": [("train", *own), ("cube", *own, "--years", 2020), ("cube", *own)],
+        f"build, daily, {size}": [
             ("build", *daily, *model, "--years", 2020),
             ("build", *daily, *model),
         ],
-        "build, stored cube": [("ingest", *stored), ("build", *stored, *model)],
+        f"build, stored cube, {size}": [("ingest", *stored), ("build", *stored, *model)],
     }
 
 

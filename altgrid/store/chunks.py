@@ -101,9 +101,9 @@ class TileChunks:
 def _create(store: Location, key: str, content: bytes) -> None:
     """A new chunk needs no scratch name: it counts for nothing until a receipt lists it."""
     if isinstance(store, Path):
-        with suppress(FileExistsError), open(f"{store}/{key}", "xb") as file:
-            file.write(content)
-            return
+        with suppress(FileExistsError), open(f"{store}/{key}", "xb", buffering=0) as file:
+            if file.write(content) == len(content):
+                return
     write_bytes(store / key, content)  # Never in place, as other editions may share the file.
 
 

@@ -11,13 +11,13 @@ one that has converged stands still, so no column depends on the others in its b
 """
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from altgrid.kernels import kernel
+from altgrid.kernels import helper, kernel
 from altgrid.simd import (
     absolute,
     align_stack,
@@ -111,9 +111,8 @@ _COUPLING = np.dtype([(name, np.float32) for name in ("above", "below", "own", "
 
 _LAYER_BYTES, _BATCH_BYTES = _LAYER.itemsize, _BATCH.itemsize
 
-_NO_WRAPPERS: dict[str, Any] = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 # These functions allocate nothing, so they are spared the atomic counting of references.
-_inline = njit(forceinline=True, error_model="numpy", _nrt=False, **_NO_WRAPPERS)  # type: ignore[call-overload]
+_inline = partial(helper, forceinline=True, _nrt=False)
 
 
 class _Soil(NamedTuple):

@@ -18,6 +18,7 @@ from altgrid.forcing.features import Patch
 from altgrid.forcing.places import neighbourhoods
 from altgrid.grid import Grid
 from altgrid.model.columns import COORDINATES, NORMAL, columns_at
+from altgrid.model.sites import merge_sites
 from altgrid.sources.tables import Rows, csv_text, read_observations
 from altgrid.status import Status
 from altgrid.years import spans
@@ -84,8 +85,6 @@ def gather_samples(
 
     `forcing_on` gives the inputs on another grid, with a name, for observations beyond the map's.
     """
-    from altgrid.model.sites import merge_sites  # SciPy's graphs are slow to load.
-
     forcing = domain.forcing
     run, features = forcing.run, list(forcing.feature_units)
     for name in features:

@@ -3,9 +3,6 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from altgrid.model.sphere import to_space
 
@@ -20,6 +17,8 @@ def merge_sites(observations: pd.DataFrame, within_km: float) -> NDArray:
     Rows are one site if a chain of steps links them, each step being no longer than `within_km`,
     inside one grid cell, or between near namesakes or near copies of a series.
     """
+    from scipy.sparse import coo_array, csgraph  # Slow to import, and only training merges sites.
+
     rows = observations.reset_index(drop=True)
     rows["point"] = rows.groupby(["lat", "lon"]).ngroup()
     points = rows.groupby("point")[["lat", "lon"]].first()
@@ -34,12 +33,14 @@ def merge_sites(observations: pd.DataFrame, within_km: float) -> NDArray:
         links.append(members[_links(space[members], _LISTED_TWICE_KM)])
     first, second = np.concatenate(links).T
     graph = coo_array((np.ones(len(first)), (first, second)), shape=(len(points),) * 2)
-    return connected_components(graph, directed=False)[1][rows["point"]]
+    return csgraph.connected_components(graph, directed=False)[1][rows["point"]]
 
 
 def _links(space: NDArray, km: float) -> NDArray:
     """Pairs within `km`. Among very many points, one stands for each small box, or memory would
     grow as the square of their number."""
+    from scipy.spatial import KDTree
+
     stand_in = np.arange(len(space))
     if len(space) > _MOST_PAIRED and km:
         _, first, box = np.unique(space // (km / 4), axis=0, return_index=True, return_inverse=True)

@@ -149,9 +149,11 @@ def _validate(work: Workspace, options: Options) -> Tables:
 def _subject(work: Workspace, asked: Recipe | None, about: dict) -> tuple[Recipe, Model | None]:
     """The recipe to validate, and the stored model if it is that recipe on these samples."""
     folder, settings = work.out / "model", work.stated.model
+    named = None
     if settings.path:
         folder = locate(settings.path)
-        summary = load_model(folder).summary
+        named = load_model(folder)
+        summary = named.summary
     elif not (folder / "model.json").exists():
         return asked or settings.recipe, None
     else:
@@ -162,7 +164,7 @@ def _subject(work: Workspace, asked: Recipe | None, about: dict) -> tuple[Recipe
         same_ground
         and (about | {"recipe": recipe, "seed": settings.seed}).items() <= summary.items()
     ):
-        return recipe, load_model(folder)
+        return recipe, named or load_model(folder)
     log.warning(
         "The model in %s has other settings or training data, so this validation is not "
         "about it, and reports will leave it out.", folder,

@@ -37,7 +37,7 @@ def nearest(points: ArrayLike, others: ArrayLike) -> NDArray[np.float32]:
 
 @kernel
 def _least_squared(points: NDArray, others: NDArray, least: NDArray) -> None:
-    """With explicit vectors, whose sums stay in registers. Plain loops take thrice as long."""
+    """With explicit vectors, whose sums stay in registers. Plain loops are slower."""
     zero = np.float32(0)
     for first in range(0, len(least), LANES):
         best = repeat(np.float32(np.inf))

@@ -244,7 +244,7 @@ def _trend_variables(
     if not (product and names):
         yield {}
         return
-    from altgrid.workflow.trends import trends_stamp, write_trends  # Dask is slow to import.
+    from altgrid.workflow.trends import trends_stamp, write_trends  # Most exports do without it.
 
     folder = product.location
     if years is None and (saved := store.saved_summary(product, folder)):
